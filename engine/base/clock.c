@@ -1,0 +1,108 @@
+#include "engine/base/clock.h"
+
+#include "engine/base/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <time.h>
+
+static int64_t read_us(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+int64_t clock_now_us(void)
+{
+    return read_us(CLOCK_REALTIME);
+}
+
+int64_t clock_now_ms(void)
+{
+    return clock_now_us() / 1000;
+}
+
+int64_t clock_elapsed_ms(void)
+{
+    return read_us(CLOCK_BOOTTIME) / 1000;
+}
+
+struct timeval clock_timeval(int64_t duration_ms)
+{
+    if (duration_ms < 0)
+        duration_ms = 0;
+    return (struct timeval){.tv_sec = duration_ms / 1000, .tv_usec = duration_ms % 1000 * 1000};
+}
+
+const char *time_format(int64_t at_ms, char out[TIME_TEXT_SIZE])
+{
+    time_t seconds = at_ms / 1000;
+    struct tm parts = {0};
+
+    gmtime_r(&seconds, &parts);
+    size_t length = strftime(out, TIME_TEXT_SIZE, "%Y-%m-%dT%H:%M:%S", &parts);
+    snprintf(out + length, TIME_TEXT_SIZE - length, ".%03dZ", (int)(at_ms % 1000));
+    return out;
+}
+
+bool time_parse(const char *text, int64_t *at_ms)
+{
+    struct tm parts = {0};
+    struct tm zone = {0};
+    int64_t fraction_ms = 0;
+    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
+
+    if (!rest)
+        return false;
+    if (*rest == '.') {
+        rest++;
+        for (int64_t place = 100; isdigit((unsigned char)*rest); place /= 10)
+            fraction_ms += (*rest++ - '0') * place;
+    }
+    rest = strptime(rest, "%z", &zone);
+    if (!rest || *rest)
+        return false;
+    *at_ms = (timegm(&parts) - zone.tm_gmtoff) * 1000 + fraction_ms;
+    return true;
+}
+
+static int64_t unit_ms(const char *unit, size_t length)
+{
+    static const struct {
+        const char *name;
+        int64_t ms;
+    } units[] = {{"ms", 1}, {"s", SECOND_MS}, {"m", MINUTE_MS}, {"min", MINUTE_MS}, {"h", HOUR_MS}, {"d", DAY_MS}};
+
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strlen(units[i].name) == length && strncmp(units[i].name, unit, length) == 0)
+            return units[i].ms;
+    return 0;
+}
+
+bool duration_parse(const char *text, int64_t *duration_ms)
+{
+    double total_ms = 0;
+
+    if (text_to_number(text, &total_ms)) {
+        total_ms *= SECOND_MS;
+    } else {
+        do {
+            size_t digits = strspn(text, "0123456789.");
+            AUTO_FREE char *number = xstrndup(text, digits);
+            const char *unit = text + digits + strspn(text + digits, " ");
+            size_t letters = strspn(unit, "abcdefghijklmnopqrstuvwxyz");
+            double count = 0;
+
+            if (!text_to_number(number, &count) || unit_ms(unit, letters) == 0)
+                return false;
+            total_ms += count * (double)unit_ms(unit, letters);
+            text = unit + letters + strspn(unit + letters, " ");
+        } while (*text);
+    }
+    if (total_ms < 0 || total_ms > 36500.0 * DAY_MS)
+        return false;
+    *duration_ms = (int64_t)(total_ms + 0.5);
+    return true;
+}

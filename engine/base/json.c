@@ -1,0 +1,182 @@
+#include "engine/base/json.h"
+
+#include "engine/base/clock.h"
+#include "engine/base/text.h"
+
+enum { NESTING_MAX = 64 };
+
+void json_setup(void)
+{
+    json_set_alloc_funcs(xmalloc, free);
+}
+
+json_t *json_text_n(const char *bytes, size_t length)
+{
+    if (utf8_is_clean(bytes, length))
+        return json_stringn_nocheck(length ? bytes : "", length);
+
+    AUTO_BUFFER clean = {0};
+    utf8_add_clean(&clean, bytes, length);
+    return json_stringn_nocheck(clean.data, clean.length);
+}
+
+json_t *json_text(const char *text)
+{
+    return text ? json_text_n(text, strlen(text)) : json_null();
+}
+
+json_t *json_text_or_null(const char *text)
+{
+    return json_text(text_or_null(text));
+}
+
+json_t *json_textf(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    return json_text(text);
+}
+
+json_t *json_time(int64_t at_ms)
+{
+    char text[TIME_TEXT_SIZE];
+
+    return at_ms ? json_string_nocheck(time_format(at_ms, text)) : json_null();
+}
+
+json_t *json_plain_number(double value)
+{
+    bool whole = value > -9e15 && value < 9e15 && value == (double)(int64_t)value;
+
+    return whole ? json_integer((int64_t)value) : json_real(value);
+}
+
+json_t *json_strings(const char *const *list)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; list && list[i]; i++)
+        json_push(array, json_text(list[i]));
+    return array;
+}
+
+void json_put(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new_nocheck(object, key, value ? value : json_null());
+}
+
+void json_push(json_t *array, json_t *value)
+{
+    json_array_append_new(array, value ? value : json_null());
+}
+
+void json_put_copy(json_t **object, const char *key, json_t *value)
+{
+    json_t *copy = *object ? json_copy(*object) : json_object();
+
+    json_put(copy, key, value);
+    json_decref(*object);
+    *object = copy;
+}
+
+json_t *json_get(const json_t *object, const char *key)
+{
+    json_t *value = json_object_get(object, key);
+
+    return json_is_null(value) ? NULL : value;
+}
+
+const char *json_get_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+int64_t json_get_integer(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+double json_get_number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+bool json_get_boolean(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+int64_t json_get_time(const json_t *object, const char *key)
+{
+    int64_t at_ms = 0;
+
+    return time_parse(json_get_text(object, key), &at_ms) ? at_ms : 0;
+}
+
+bool json_has_text(const json_t *array, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (text_equal(json_string_value(json_array_get(array, i)), text))
+            return true;
+    return false;
+}
+
+static int append(const char *bytes, size_t length, void *out)
+{
+    buffer_add(out, bytes, length);
+    return 0;
+}
+
+void json_write(struct buffer *out, const json_t *value)
+{
+    /* 15 digits give back every decimal that a person typed: 0.1 stays 0.1. */
+    json_dump_callback(value ? value : json_null(), append, out,
+                       JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+}
+
+char *json_to_text(const json_t *value)
+{
+    struct buffer text = {0};
+
+    json_write(&text, value);
+    return buffer_release(&text);
+}
+
+static bool nests_too_deeply(const char *bytes, size_t length)
+{
+    int depth = 0;
+    bool in_string = false;
+
+    for (size_t i = 0; i < length && depth <= NESTING_MAX; i++) {
+        if (in_string && bytes[i] == '\\')
+            i++;
+        else if (bytes[i] == '"')
+            in_string = !in_string;
+        else if (!in_string)
+            depth += (bytes[i] == '[' || bytes[i] == '{') - (bytes[i] == ']' || bytes[i] == '}');
+    }
+    return depth > NESTING_MAX;
+}
+
+json_t *json_read(const char *bytes, size_t length, struct error *err)
+{
+    json_error_t cause;
+
+    if (length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0) {
+        bytes += 3;
+        length -= 3;
+    }
+    if (nests_too_deeply(bytes, length)) {
+        error_set(err, ERROR_INVALID_REQUEST, "the JSON nests deeper than %d levels", NESTING_MAX);
+        return NULL;
+    }
+    json_t *value =
+        json_loadb(length ? bytes : "", length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &cause);
+    if (!value)
+        error_set(err, ERROR_INVALID_REQUEST, "not valid JSON at line %d, column %d: %s", cause.line, cause.column,
+                  cause.text);
+    return value;
+}
