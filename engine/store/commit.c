@@ -1,0 +1,267 @@
+/* Normal path: writes gather until the end of the loop pass, or until the batch before them
+ * returns, and go out as one transaction. Failures: an SQL error splits the batch; a lost
+ * connection leaves it in doubt until the node's commit counter has been read under the lock. */
+#include "engine/base/clock.h"
+#include "engine/base/loop.h"
+#include "engine/store/connection.h"
+#include "engine/store/session.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define BATCH_MAX_BYTES (4 * MIB)
+#define DOUBT_PATIENCE_MS (2 * SECOND_MS)
+
+static STATEMENT(count_commit, 3,
+                 "WITH counted AS (UPDATE nodes SET commits = commits + 1"
+                 "  WHERE name = $1 AND epoch = $2 AND commits = $3 RETURNING 1)"
+                 " SELECT missed('TN002', 'the node has a newer epoch') WHERE NOT EXISTS (SELECT FROM counted)");
+
+static STATEMENT(write_keys, 1,
+                 "INSERT INTO idempotency_keys SELECT * FROM json_populate_recordset(NULL::idempotency_keys, $1)");
+
+#define PROCESS_COLUMNS                                                                                                \
+    "id, definition, revision, title, node, status, attention, creator, owner, scope, archived, unattended,"           \
+    " parent_id, parent_turn_id, turn_id, turn_name, turn_status, params, state, memo, claims, timer_at, last_seq,"    \
+    " version, created_at, updated_at"
+
+/* A row that is new (xmax = 0) must be at version 1, so that a deleted process cannot come back. */
+static STATEMENT(write_processes, 1,
+                 "WITH written AS (INSERT INTO processes AS p (" PROCESS_COLUMNS ") SELECT " PROCESS_COLUMNS
+                 "  FROM json_populate_recordset(NULL::processes, $1) ON CONFLICT (id) DO UPDATE SET"
+                 "  title = excluded.title, status = excluded.status, attention = excluded.attention,"
+                 "  archived = excluded.archived, turn_id = excluded.turn_id, turn_name = excluded.turn_name,"
+                 "  turn_status = excluded.turn_status, state = excluded.state, memo = excluded.memo,"
+                 "  claims = excluded.claims, timer_at = excluded.timer_at, last_seq = excluded.last_seq,"
+                 "  updated_at = excluded.updated_at, changed_xid = excluded.changed_xid,"
+                 "  version = CASE WHEN p.version + 1 = excluded.version OR missed('TN001', p.id || ' has changed')"
+                 "   THEN excluded.version END"
+                 "  RETURNING id, xmax = 0 AND version > 1 AS vanished)"
+                 " SELECT missed('TN001', id || ' is gone') FROM written WHERE vanished");
+
+static STATEMENT(write_turns, 1,
+                 "INSERT INTO turns SELECT id, process_id, ordinal, name, kind, status, outcome, next_turn_id, actor,"
+                 "  stop_reason, stopped_by, input, memo, detail, coalesce(octet_length(detail::text), 0), recovery,"
+                 "  started_at, ended_at FROM json_populate_recordset(NULL::turns, $1)"
+                 " ON CONFLICT (id) DO UPDATE SET status = excluded.status, outcome = excluded.outcome,"
+                 "  next_turn_id = excluded.next_turn_id, actor = excluded.actor, stop_reason = excluded.stop_reason,"
+                 "  stopped_by = excluded.stopped_by, input = excluded.input, memo = excluded.memo,"
+                 "  detail = excluded.detail, detail_bytes = excluded.detail_bytes, recovery = excluded.recovery,"
+                 "  ended_at = excluded.ended_at");
+
+static STATEMENT(write_events, 1, "INSERT INTO events SELECT * FROM json_populate_recordset(NULL::events, $1)");
+
+STATEMENT(write_audit, 1, "INSERT INTO audit SELECT * FROM json_populate_recordset(NULL::audit, $1)");
+
+/* Where one batch writes a record twice, the later write wins. */
+static STATEMENT(write_records, 1,
+                 "WITH latest AS (SELECT DISTINCT ON (namespace, key) namespace, key, value"
+                 "  FROM json_populate_recordset(NULL::records, $1) WITH ORDINALITY"
+                 "  ORDER BY namespace, key, ordinality DESC),"
+                 " removed AS (DELETE FROM records r USING latest l"
+                 "  WHERE l.value IS NULL AND r.namespace = l.namespace AND r.key = l.key)"
+                 " INSERT INTO records SELECT * FROM latest WHERE value IS NOT NULL"
+                 " ON CONFLICT (namespace, key) DO UPDATE SET value = excluded.value");
+
+static STATEMENT(write_deletions, 1,
+                 "WITH doomed AS (SELECT array_agg(id) AS ids FROM json_to_recordset($1) AS d(id text)),"
+                 " t AS (DELETE FROM turns WHERE process_id = ANY ((SELECT ids FROM doomed)::text[])),"
+                 " e AS (DELETE FROM events WHERE process_id = ANY ((SELECT ids FROM doomed)::text[])),"
+                 " p AS (DELETE FROM processes WHERE id = ANY ((SELECT ids FROM doomed)::text[])"
+                 "  RETURNING id, node, owner, scope, last_seq)"
+                 " INSERT INTO deleted_processes (id, node, owner, scope, last_seq) SELECT * FROM p");
+
+static const struct statement *const table_writers[TABLE_COUNT] = {
+    [TABLE_KEYS] = &write_keys,           [TABLE_PROCESSES] = &write_processes, [TABLE_TURNS] = &write_turns,
+    [TABLE_EVENTS] = &write_events,       [TABLE_AUDIT] = &write_audit,         [TABLE_RECORDS] = &write_records,
+    [TABLE_DELETIONS] = &write_deletions,
+};
+
+void store_write_add(struct store_write *write, enum store_table table, json_t *row)
+{
+    if (write->rows[table].length > 0)
+        buffer_add_char(&write->rows[table], ',');
+    json_write(&write->rows[table], row);
+    json_decref(row);
+}
+
+size_t store_write_size(const struct store_write *write)
+{
+    size_t size = 0;
+
+    for (size_t table = 0; table < TABLE_COUNT; table++)
+        size += write->rows[table].length;
+    return size;
+}
+
+void store_write_free(struct store_write *write)
+{
+    for (size_t table = 0; table < TABLE_COUNT; table++)
+        buffer_free(&write->rows[table]);
+}
+
+/* The queue is emptied first, since a callback may commit again. */
+static void finish_all(struct write_queue *queue, const struct error *err)
+{
+    struct write_queue finished = TAILQ_HEAD_INITIALIZER(finished);
+
+    TAILQ_CONCAT(&finished, queue, link);
+    while (!TAILQ_EMPTY(&finished)) {
+        struct store_write *write = TAILQ_FIRST(&finished);
+
+        TAILQ_REMOVE(&finished, write, link);
+        write->done(write, err);
+    }
+}
+
+static void retry_one_at_a_time(struct committer *committer)
+{
+    while (!TAILQ_EMPTY(&committer->sent)) {
+        struct store_write *write = TAILQ_LAST(&committer->sent, write_queue);
+
+        TAILQ_REMOVE(&committer->sent, write, link);
+        write->alone = true;
+        TAILQ_INSERT_HEAD(&committer->waiting, write, link);
+    }
+}
+
+static void on_batch(void *arg, json_t *rows, const struct error *err)
+{
+    struct store *store = arg;
+    struct committer *committer = &store->committer;
+
+    (void)rows;
+    if (!err) {
+        session_count_commit(store);
+        finish_all(&committer->sent, NULL);
+    } else if (err->code == ERROR_OUTCOME_UNKNOWN || err->code == ERROR_REPLACED) {
+        /* Claiming the name again settles both. */
+        committer->in_doubt = true;
+        timer_set(committer->doubt, DOUBT_PATIENCE_MS);
+        session_restart(store, err->message);
+    } else if (TAILQ_NEXT(TAILQ_FIRST(&committer->sent), link)) {
+        retry_one_at_a_time(committer);
+    } else {
+        finish_all(&committer->sent, err);
+    }
+    timer_soon(committer->flush);
+}
+
+static void take_batch(struct committer *committer, struct buffer tables[TABLE_COUNT])
+{
+    size_t size = 0;
+    struct store_write *write = NULL;
+
+    while ((write = TAILQ_FIRST(&committer->waiting)) && size < BATCH_MAX_BYTES) {
+        TAILQ_REMOVE(&committer->waiting, write, link);
+        TAILQ_INSERT_TAIL(&committer->sent, write, link);
+        write->sent_ms = clock_elapsed_ms();
+        size += store_write_size(write);
+        for (size_t table = 0; table < TABLE_COUNT; table++) {
+            if (write->rows[table].length == 0)
+                continue;
+            buffer_add_char(&tables[table], tables[table].length ? ',' : '[');
+            buffer_add(&tables[table], write->rows[table].data, write->rows[table].length);
+        }
+        if (write->alone)
+            break;
+    }
+}
+
+static void send_batch(struct store *store)
+{
+    struct buffer tables[TABLE_COUNT] = {0};
+    char epoch[24];
+    char commits[24];
+    struct query queries[TABLE_COUNT + 1] = {{&count_commit, {store->node, epoch, commits}}};
+    size_t count = 1;
+
+    snprintf(epoch, sizeof(epoch), "%" PRId64, store->epoch);
+    snprintf(commits, sizeof(commits), "%" PRId64, store->commits);
+    take_batch(&store->committer, tables);
+    for (size_t table = 0; table < TABLE_COUNT; table++) {
+        if (tables[table].length == 0)
+            continue;
+        buffer_add_char(&tables[table], ']');
+        queries[count++] = (struct query){table_writers[table], {tables[table].data}};
+    }
+    connection_run(store->connections[STORE_WRITER], queries, count, on_batch, store);
+    for (size_t table = 0; table < TABLE_COUNT; table++)
+        buffer_free(&tables[table]);
+}
+
+static void fail_as_unavailable(struct write_queue *queue)
+{
+    struct error err = {0};
+
+    store_unavailable(&err);
+    finish_all(queue, &err);
+}
+
+static void on_flush(void *arg)
+{
+    struct store *store = arg;
+    struct committer *committer = &store->committer;
+
+    if (TAILQ_EMPTY(&committer->waiting))
+        return;
+    if (!store_is_up(store))
+        fail_as_unavailable(&committer->waiting);
+    else if (TAILQ_EMPTY(&committer->sent))
+        send_batch(store);
+}
+
+static void on_doubt(void *arg)
+{
+    struct store *store = arg;
+    struct store_write *write = NULL;
+
+    TAILQ_FOREACH (write, &store->committer.sent, link)
+        if (write->in_doubt)
+            write->in_doubt(write);
+}
+
+void store_commit(struct store *store, struct store_write *write)
+{
+    TAILQ_INSERT_TAIL(&store->committer.waiting, write, link);
+    timer_soon(store->committer.flush);
+}
+
+void committer_init(struct store *store)
+{
+    struct committer *committer = &store->committer;
+
+    TAILQ_INIT(&committer->waiting);
+    TAILQ_INIT(&committer->sent);
+    committer->flush = timer_new(store->base, on_flush, store);
+    committer->doubt = timer_new(store->base, on_doubt, store);
+}
+
+void committer_resume(struct store *store, bool landed)
+{
+    struct committer *committer = &store->committer;
+
+    timer_cancel(committer->doubt);
+    timer_soon(committer->flush);
+    if (!committer->in_doubt)
+        return;
+    committer->in_doubt = false;
+    if (landed)
+        finish_all(&committer->sent, NULL);
+    else
+        fail_as_unavailable(&committer->sent);
+}
+
+void committer_close(struct store *store)
+{
+    struct committer *committer = &store->committer;
+    struct error err = {0};
+
+    error_set(&err, ERROR_OUTCOME_UNKNOWN,
+              "the server stopped during the commit; repeat the request with the same key");
+    finish_all(&committer->sent, &err);
+    while (!TAILQ_EMPTY(&committer->waiting))
+        fail_as_unavailable(&committer->waiting);
+    timer_free(committer->flush);
+    timer_free(committer->doubt);
+}

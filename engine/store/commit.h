@@ -1,0 +1,40 @@
+/* Batched commits. Every write that is ready goes into one transaction under the node's epoch, and
+ * one transaction is in flight at a time. A batch that fails is retried one write at a time. */
+#pragma once
+
+#include "engine/store/store.h"
+
+#include <sys/queue.h>
+
+/* In the order in which they are written. Each takes rows whose members are the table's columns. */
+enum store_table {
+    TABLE_KEYS,      /* fails with ERROR_DUPLICATE if the key is known */
+    TABLE_PROCESSES, /* fails with ERROR_CONFLICT unless the stored version is one lower */
+    TABLE_TURNS,
+    TABLE_EVENTS,
+    TABLE_AUDIT,
+    TABLE_RECORDS,   /* a null value deletes the record */
+    TABLE_DELETIONS, /* {id}: removes a process with its turns and events */
+    TABLE_COUNT,
+};
+
+/* Zero-initialise it, add rows, set `done`, and keep it alive until that is called. */
+struct store_write {
+    struct buffer rows[TABLE_COUNT];
+    /* `err` is NULL if it is committed. Any error means that it never will be. */
+    void (*done)(struct store_write *write, const struct error *err);
+    /* Optional. The connection broke during the commit and has not come back quickly. `done` still
+     * follows, once the truth is known. */
+    void (*in_doubt)(struct store_write *write);
+    int64_t sent_ms; /* on clock_elapsed_ms */
+    bool alone;
+    TAILQ_ENTRY(store_write) link;
+};
+
+/* Steals `row`. */
+void store_write_add(struct store_write *write, enum store_table table, json_t *row);
+size_t store_write_size(const struct store_write *write);
+void store_write_free(struct store_write *write);
+
+/* `done` is never called before this returns. */
+void store_commit(struct store *store, struct store_write *write);

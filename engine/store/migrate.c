@@ -1,0 +1,122 @@
+#include "engine/store/migrate.h"
+
+#include "engine/base/embedded.h"
+#include "engine/base/id.h"
+#include "engine/base/log.h"
+#include "engine/base/text.h"
+#include "engine/store/connection.h"
+#include "engine/store/rows.h"
+
+extern const struct embedded_file migration_files[];
+
+enum { OLDEST_POSTGRES = 140000 };
+
+static void clear_result(PGresult **result)
+{
+    PQclear(*result);
+}
+
+static bool succeeded(const PGresult *result, struct error *err)
+{
+    if (PQresultStatus(result) == PGRES_COMMAND_OK || PQresultStatus(result) == PGRES_TUPLES_OK)
+        return true;
+    error_from_result(err, result);
+    return false;
+}
+
+static bool execute(PGconn *pg, const char *sql, struct error *err)
+{
+    AUTO(clear_result) PGresult *result = PQexec(pg, sql);
+
+    return succeeded(result, err);
+}
+
+static bool check_server(PGconn *pg, struct error *err)
+{
+    if (PQstatus(pg) != CONNECTION_OK) {
+        AUTO_FREE char *cause = connection_describe_failure(pg);
+
+        return error_set(err, ERROR_DATABASE_UNAVAILABLE, "cannot connect to PostgreSQL: %s", cause);
+    }
+    if (PQserverVersion(pg) < OLDEST_POSTGRES)
+        return error_set(err, ERROR_CONFIG, "PostgreSQL %s is too old; use version 14 or later",
+                         PQparameterStatus(pg, "server_version"));
+    if (!text_equal(PQparameterStatus(pg, "server_encoding"), "UTF8"))
+        return error_set(err, ERROR_CONFIG, "the database's encoding is %s; create it with ENCODING 'UTF8'",
+                         PQparameterStatus(pg, "server_encoding"));
+    return true;
+}
+
+/* Gives the number of migrations that the database has already. */
+static bool check_applied(PGconn *pg, size_t *applied, struct error *err)
+{
+    AUTO(clear_result) PGresult *result = PQexec(pg, "SELECT name, checksum FROM migrations ORDER BY name");
+
+    if (!succeeded(result, err))
+        return false;
+    for (int i = 0; i < PQntuples(result); i++) {
+        const struct embedded_file *file = &migration_files[i];
+        const char *name = PQgetvalue(result, i, 0);
+        char checksum[DIGEST_SIZE];
+
+        if (!file->name)
+            return error_set(err, ERROR_CONFIG,
+                             "the database is newer than this turnout: it has the migration %s. "
+                             "Nothing was changed; install the newer version",
+                             name);
+        digest_bytes(file->bytes, file->length, checksum);
+        if (!text_equal(name, file->name) || !text_equal(PQgetvalue(result, i, 1), checksum))
+            return error_set(err, ERROR_CONFIG,
+                             "the database's migration %s differs from this turnout's %s. "
+                             "Nothing was changed; use the build that created the database",
+                             name, file->name);
+    }
+    *applied = (size_t)PQntuples(result);
+    return true;
+}
+
+static bool apply(PGconn *pg, const struct embedded_file *file, struct error *err)
+{
+    char checksum[DIGEST_SIZE];
+
+    if (!execute(pg, file->bytes, err))
+        return error_set(err, err->code, "the migration %s failed, and nothing was changed: %s", file->name,
+                         err->message);
+    digest_bytes(file->bytes, file->length, checksum);
+    AUTO(clear_result)
+    PGresult *result = PQexecParams(pg, "INSERT INTO migrations (name, checksum) VALUES ($1, $2)", 2, NULL,
+                                    (const char *[]){file->name, checksum}, NULL, NULL, 0);
+    log_debug("applied the migration %s", file->name);
+    return succeeded(result, err);
+}
+
+static bool migrate(PGconn *pg, struct error *err)
+{
+    size_t applied = 0;
+
+    /* Creating is conditional so that a role without CREATE can use a schema made for it. */
+    if (!check_server(pg, err) ||
+        !execute(pg,
+                 "BEGIN; SET LOCAL lock_timeout = '5min'; SET LOCAL statement_timeout = 0;"
+                 "SELECT pg_advisory_xact_lock(7420, 1);"
+                 "DO $$ BEGIN IF to_regnamespace('turnout') IS NULL THEN CREATE SCHEMA turnout; END IF; END $$;"
+                 "SET LOCAL search_path = turnout;"
+                 "CREATE TABLE IF NOT EXISTS migrations (name text COLLATE \"C\" PRIMARY KEY,"
+                 " checksum text NOT NULL, applied_at timestamptz NOT NULL DEFAULT now())",
+                 err) ||
+        !check_applied(pg, &applied, err))
+        return false;
+    for (const struct embedded_file *file = migration_files + applied; file->name; file++)
+        if (!apply(pg, file, err))
+            return false;
+    return execute(pg, "COMMIT", err);
+}
+
+bool store_migrate(const char *url, struct error *err)
+{
+    PGconn *pg = connection_open_blocking(url, "turnout migrations");
+    bool migrated = migrate(pg, err);
+
+    PQfinish(pg);
+    return migrated;
+}
