@@ -1,0 +1,161 @@
+#include "engine/graph/access.h"
+
+struct access {
+    struct actor *actors;
+    size_t count;
+    json_t *scopes; /* each scope's readers */
+};
+
+const struct actor *access_find(const struct access *access, const char *name)
+{
+    for (size_t i = 0; i < access->count; i++)
+        if (text_equal(access->actors[i].name, name))
+            return &access->actors[i];
+    return NULL;
+}
+
+const struct actor *access_find_by_telegram_id(const struct access *access, int64_t telegram_id)
+{
+    for (size_t i = 0; telegram_id != 0 && i < access->count; i++)
+        if (access->actors[i].telegram_id == telegram_id)
+            return &access->actors[i];
+    return NULL;
+}
+
+size_t access_count(const struct access *access)
+{
+    return access->count;
+}
+
+const struct actor *access_at(const struct access *access, size_t index)
+{
+    return &access->actors[index];
+}
+
+bool access_read_names(const struct access *access, const struct config_node *list, json_t **out, struct error *err)
+{
+    AUTO_FREE const char **known = xcalloc(access->count + 1, sizeof(char *));
+
+    for (size_t i = 0; i < access->count; i++)
+        known[i] = access->actors[i].name;
+    if (!config_texts(list, out, err))
+        return false;
+    for (size_t i = 0; i < config_count(list); i++)
+        if (!access_find(access, list->items[i]->text))
+            return config_fail_unknown(list->items[i], "actor", list->items[i]->text, known, err);
+    return true;
+}
+
+static bool read_actor(struct access *access, const struct config_node *node, struct error *err)
+{
+    bool built_in = text_equal(node->key, ADMIN_ACTOR);
+    struct actor actor = {.admin = built_in};
+
+    if (!text_is_name(node->key))
+        return config_fail(node, err, "an actor's name is 1 to 64 letters, digits, '_', '.' and '-'");
+    if (!config_map(node, STRINGS("admin", "bot", "telegram_id", "acts_for"), err) ||
+        !config_boolean(config_get(node, "admin"), &actor.admin, err) ||
+        !config_boolean(config_get(node, "bot"), &actor.bot, err) ||
+        !config_integer(config_get(node, "telegram_id"), 1, INT64_MAX, &actor.telegram_id, err))
+        return false;
+    if (built_in && (!actor.admin || actor.bot))
+        return config_fail(node, err, "the built-in actor 'admin' is always an admin and never a bot");
+
+    const struct actor *twin = access_find_by_telegram_id(access, actor.telegram_id);
+    if (twin)
+        return config_fail(node, err, "'%s' has the same telegram_id as '%s'", node->key, twin->name);
+    TEXT_COPY(actor.name, node->key);
+    access->actors[built_in ? 0 : access->count++] = actor;
+    return true;
+}
+
+static bool read_actors(struct access *access, const struct config_node *section, struct error *err)
+{
+    if (!config_map(section, NULL, err))
+        return false;
+    for (size_t i = 0; i < config_count(section); i++)
+        if (!read_actor(access, section->items[i], err))
+            return false;
+    /* A second pass, since acts_for may name an actor further down. */
+    for (size_t i = 0; i < access->count; i++) {
+        struct actor *actor = &access->actors[i];
+
+        if (!access_read_names(access, config_get(config_get(section, actor->name), "acts_for"), &actor->acts_for, err))
+            return false;
+    }
+    return true;
+}
+
+struct access *access_read(const struct config_node *section, struct error *err)
+{
+    struct access *access = NEW(struct access);
+
+    access->actors = xcalloc(config_count(section) + 1, sizeof(struct actor));
+    access->actors[access->count++] = (struct actor){.name = ADMIN_ACTOR, .admin = true};
+    access->scopes = json_object();
+    if (read_actors(access, section, err))
+        return access;
+    access_free(access);
+    return NULL;
+}
+
+static void free_actors(struct access *access)
+{
+    for (size_t i = 0; i < access->count; i++)
+        json_decref(access->actors[i].acts_for);
+    free(access->actors);
+}
+
+void access_free(struct access *access)
+{
+    if (!access)
+        return;
+    free_actors(access);
+    json_decref(access->scopes);
+    free(access);
+}
+
+void access_take_actors(struct access *access, struct access *fresh)
+{
+    free_actors(access);
+    access->actors = fresh->actors;
+    access->count = fresh->count;
+    fresh->actors = NULL;
+    fresh->count = 0;
+}
+
+void access_set_scope(struct access *access, const char *scope, json_t *readers)
+{
+    if (readers)
+        json_put(access->scopes, scope, json_copy(readers));
+    else
+        json_object_del(access->scopes, scope);
+}
+
+bool access_can_see(const struct access *access, const struct actor *actor, const struct process *process)
+{
+    const json_t *readers = json_get(access->scopes, process->scope);
+
+    return actor->admin || (readers ? json_has_text(readers, actor->name) : text_equal(process->owner, actor->name));
+}
+
+char *access_viewer(const struct access *access, const struct actor *actor)
+{
+    AUTO_BUFFER known = {0};
+    AUTO_BUFFER readable = {0};
+    AUTO_JSON *viewer = json_object();
+    const char *scope = NULL;
+    const json_t *readers = NULL;
+
+    /* Scopes are made of names, so they need no quoting in an array literal. */
+    json_object_foreach (access->scopes, scope, readers) {
+        buffer_join(&known, ",", scope);
+        if (json_has_text(readers, actor->name))
+            buffer_join(&readable, ",", scope);
+    }
+    json_put(viewer, "actor", json_text(actor->name));
+    json_put(viewer, "admin", json_boolean(actor->admin));
+    json_put(viewer, "known", json_textf("{%s}", buffer_text(&known)));
+    json_put(viewer, "readable", json_textf("{%s}", buffer_text(&readable)));
+    return json_to_text(viewer);
+}

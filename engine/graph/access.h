@@ -1,0 +1,42 @@
+/* Who exists, and who sees which processes.
+ *
+ * Seeing is data, so that SQL can filter lists by it. Admins see everything. A process with a
+ * registered scope is seen by that scope's readers, and any other process by its owner alone.
+ * What someone may *do* with a process that they see is up to its definition. */
+#pragma once
+
+#include "engine/base/config.h"
+#include "engine/graph/process.h"
+
+#define ADMIN_ACTOR "admin"
+
+struct actor {
+    char name[NAME_SIZE];
+    bool admin;
+    bool bot;
+    int64_t telegram_id; /* 0 for none */
+    json_t *acts_for;    /* an array of names, or NULL */
+};
+
+/* A reload replaces every actor, so keep names, not pointers. */
+struct access;
+
+/* Reads the `actors` section, which may be NULL, and adds the built-in admin. */
+struct access *access_read(const struct config_node *section, struct error *err);
+void access_free(struct access *access);
+/* Takes the actors of `fresh`, and keeps its own scopes. */
+void access_take_actors(struct access *access, struct access *fresh);
+
+const struct actor *access_find(const struct access *access, const char *name);
+const struct actor *access_find_by_telegram_id(const struct access *access, int64_t telegram_id);
+size_t access_count(const struct access *access);
+const struct actor *access_at(const struct access *access, size_t index);
+/* Reads a list of actors' names from the configuration, as config_texts does, and refuses unknown ones. */
+MUST_CHECK bool access_read_names(const struct access *access, const struct config_node *list, json_t **out,
+                                  struct error *err);
+
+/* `readers` is an array of names, or NULL to remove the scope. */
+void access_set_scope(struct access *access, const char *scope, json_t *readers);
+bool access_can_see(const struct access *access, const struct actor *actor, const struct process *process);
+/* The same rule as a parameter for the store's lists. The caller frees it. */
+char *access_viewer(const struct access *access, const struct actor *actor);

@@ -1,0 +1,247 @@
+#include "engine/graph/decide.h"
+
+#include "engine/graph/gate.h"
+#include "engine/graph/walk.h"
+
+static const char *const stop_causes[] = {
+    [STOP_CANCEL] = "it was cancelled",
+    [STOP_ABORT] = "the process was aborted",
+    [STOP_SHUTDOWN] = "the server was shut down",
+    [STOP_RESTART] = "the server restarted",
+    [STOP_STALE] = "an outage or a blocked recovery held it back for more than 15 minutes",
+    [STOP_RESTORED] = "the database was restored or is behind this node, so it may already have run",
+    [STOP_CANNOT_START] = "it could not be prepared",
+};
+
+static bool launch(struct step *step, struct error *err)
+{
+    const struct process_event *event = step->event;
+    const struct process *parent = event->parent;
+    struct process *process = step->process;
+
+    TEXT_COPY(process->id, event->process_id);
+    TEXT_COPY(process->definition, step->definition->id);
+    TEXT_COPY(process->revision, step->definition->revision);
+    TEXT_COPY(process->title, event->title);
+    TEXT_COPY(process->node, event->node);
+    TEXT_COPY(process->creator, parent ? parent->creator : event->actor);
+    TEXT_COPY(process->owner, parent ? parent->owner : event->actor);
+    TEXT_COPY(process->parent_id, parent ? parent->id : NULL);
+    TEXT_COPY(process->parent_turn_id, parent ? parent->turn.id : NULL);
+    process->unattended = parent ? parent->unattended : event->unattended;
+    process->params = json_object();
+    process->state = json_object();
+    process->created_ms = event->at_ms;
+
+    step_pass(step, json_incref(event->input));
+    if (!step->definition->launch(step, err))
+        return false;
+    step_suggest_title(step, step->definition->title);
+    walk_record(step, "process_created");
+    walk_select(step, step->definition->turns[0].name);
+    return true;
+}
+
+static void retry(struct step *step)
+{
+    step->verdict = VERDICT_TAKE;
+    step->target = step->turn_def->name;
+    step_pass(step, json_incref(step->turn->input));
+    if (step->definition->retry)
+        step->definition->retry(step);
+    walk_record(step, "process_retried");
+    walk_select(step, step->target);
+}
+
+static void dismiss(struct step *step)
+{
+    walk_record(step, "process_dismissed");
+    if (step->definition->dismiss_to)
+        walk_select(step, step->definition->dismiss_to);
+    else
+        walk_end_process(step, PROCESS_ABORTED);
+}
+
+static bool act(struct step *step, struct error *err)
+{
+    const struct process_event *event = step->event;
+
+    if (step->process->status == PROCESS_ERROR) {
+        (text_equal(event->name, "retry") ? retry : dismiss)(step);
+        return true;
+    }
+    TEXT_COPY(step->turn->actor, event->actor);
+    step_take(step, event->name);
+    step_pass(step, json_incref(event->input));
+    return !step->edge->act || step->edge->act(step, err);
+}
+
+/* An abort outranks whatever began the stop. Otherwise the first reason stands. */
+static void set_stop_reason(struct step *step, enum stop_reason reason)
+{
+    struct turn *turn = step->turn;
+
+    if (turn->stop_reason == STOP_NONE || reason == STOP_ABORT) {
+        turn->stop_reason = reason;
+        TEXT_COPY(turn->stopped_by, step->event->actor);
+    }
+    step->cause = step->event->cause ? step->event->cause : stop_causes[turn->stop_reason];
+}
+
+static void interrupt(struct step *step, enum stop_reason reason)
+{
+    set_stop_reason(step, reason);
+    if (step->turn_def && step->turn_def->interrupt)
+        step->turn_def->interrupt(step);
+    if (step->verdict != VERDICT_STAY)
+        return;
+    if (step->turn->stop_reason == STOP_ABORT)
+        walk_end_process(step, PROCESS_ABORTED);
+    else
+        step_fail(step, "%s did not finish: %s", step->turn->name, step->cause);
+}
+
+/* The one protocol for cancel, abort and shutdown: commit `cancelling`, stop the work, commit the ending. */
+static void stop(struct step *step, enum stop_reason reason)
+{
+    if (turn_has_ended(step->turn)) {
+        walk_end_process(step, PROCESS_ABORTED);
+    } else if (!turn_is_under_way(step->turn) || !step->turn_def->work) {
+        interrupt(step, reason);
+    } else {
+        set_stop_reason(step, reason);
+        step->turn->status = TURN_CANCELLING;
+        step->change->stops_work = true;
+        walk_record(step, "turn_cancelling");
+    }
+}
+
+static bool apply_request(struct step *step, struct error *err)
+{
+    const struct process_event *event = step->event;
+
+    if (event->verb == VERB_LAUNCH)
+        return launch(step, err);
+    if (!gate_by_state(step->definition, step->process, event->verb, event->name, event->turn_id, err))
+        return false;
+
+    switch (event->verb) {
+    case VERB_ACT:
+        return act(step, err);
+    case VERB_CANCEL:
+    case VERB_ABORT:
+        stop(step, event->verb == VERB_ABORT ? STOP_ABORT : STOP_CANCEL);
+        return true;
+    case VERB_ARCHIVE:
+    case VERB_UNARCHIVE:
+        step->process->archived = event->verb == VERB_ARCHIVE;
+        walk_record(step, step->process->archived ? "process_archived" : "process_unarchived");
+        return true;
+    case VERB_RENAME:
+        TEXT_COPY(step->process->title, event->title);
+        walk_record(step, "process_renamed");
+        return true;
+    case VERB_DELETE:
+        step->change->deleted = true;
+        return true;
+    default:
+        return error_set(err, ERROR_INTERNAL, "that verb changes no process");
+    }
+}
+
+static struct claim *granted_claim(const struct step *step)
+{
+    for (size_t i = 0; i < CLAIM_COUNT; i++) {
+        struct claim *claim = &step->process->claims[i];
+
+        if (!claim->held && claim->ticket == step->event->ticket && text_equal(claim->fence, step->event->name))
+            return claim;
+    }
+    return NULL;
+}
+
+static bool is_timely(const struct step *step)
+{
+    const struct process_event *event = step->event;
+    const struct turn *turn = step->turn;
+
+    if (!step->turn_def || turn_has_ended(turn) || (event->turn_id[0] && !text_equal(event->turn_id, turn->id)))
+        return false;
+
+    switch (event->type) {
+    case EVENT_TIMER:
+        return step->process->timer_ms != 0 && step->process->timer_ms <= event->at_ms;
+    case EVENT_GRANT:
+        return granted_claim(step) != NULL;
+    case EVENT_STOP:
+        if (event->reason == STOP_SHUTDOWN || event->reason == STOP_RESTART)
+            if (definition_survives_restart(step->definition, step->process))
+                return false;
+        return turn->status == TURN_QUEUED || (turn->status == TURN_RUNNING && event->reason != STOP_STALE);
+    case EVENT_CONFIRM:
+        return turn->status == TURN_RUNNING;
+    default:
+        return turn_is_under_way(turn) && step->turn_def->work;
+    }
+}
+
+static void apply_report(struct step *step)
+{
+    const struct process_event *event = step->event;
+
+    if (event->recovery) {
+        json_decref(step->turn->recovery);
+        step->turn->recovery = json_incref(event->recovery);
+        walk_record(step, "turn_reconciled");
+    }
+    if (event->type == EVENT_OUTCOME) {
+        step->cause = stop_causes[step->turn->stop_reason];
+        step->turn_def->settle(step);
+    } else if (event->type == EVENT_TIMER) {
+        step->process->timer_ms = 0;
+        if (step->turn_def->expire)
+            step->turn_def->expire(step);
+    } else if (event->type == EVENT_GRANT) {
+        granted_claim(step)->held = true;
+    } else if (event->type == EVENT_STOP) {
+        stop(step, event->reason);
+    } else if (event->type == EVENT_NEVER_STARTED) {
+        interrupt(step, event->reason);
+    }
+
+    bool must_move = event->type == EVENT_OUTCOME || (event->type == EVENT_TIMER && !step->process->timer_ms);
+    if (must_move && step->verdict == VERDICT_STAY)
+        step_fail(step, "%s ended without an outcome", step->turn->name);
+}
+
+bool decide(struct change *change, const struct definition *definition, const struct world *world,
+            const struct process_event *event, struct error *err)
+{
+    struct step step = {.definition = definition,
+                        .world = world,
+                        .event = event,
+                        .process = &change->process,
+                        .turn = &change->process.turn,
+                        .turn_def = definition_turn(definition, change->process.turn.name),
+                        .change = change,
+                        .ids = event->ids};
+    bool accepted = true;
+
+    if (event->type == EVENT_REQUEST)
+        accepted = apply_request(&step, err);
+    else if (is_timely(&step))
+        apply_report(&step);
+    else
+        return true;
+
+    /* Only these can move the process on. A rename, say, must not take a place that a queue has free. */
+    bool moves = event->type == EVENT_REQUEST ? event->verb <= VERB_ABORT
+                                              : event->type != EVENT_NOTE && event->type != EVENT_CONFIRM;
+    if (accepted && moves)
+        walk_on(&step);
+    json_decref(step.next_input);
+    change->process.version += !change->changed;
+    change->process.updated_ms = event->at_ms;
+    change->changed = true;
+    return accepted;
+}

@@ -1,0 +1,40 @@
+/* Everything that a surface can ask of the engine. The comments give the request's `target`, `name`
+ * and `input`; the reply's body is the HTTP API's. */
+#pragma once
+
+enum verb {
+    /* These change a process, and take an idempotency key. */
+    VERB_LAUNCH,    /* {definition, input, title, node, unattended} */
+    VERB_ACT,       /* process, action, {input, turnId} */
+    VERB_CANCEL,    /* process, {turnId} */
+    VERB_ABORT,     /* process, {turnId} */
+    VERB_ARCHIVE,   /* process */
+    VERB_UNARCHIVE, /* process */
+    VERB_RENAME,    /* process, {title} */
+    VERB_DELETE,    /* process; no body */
+
+    VERB_GET_PROCESS,    /* process; waits until it is not active */
+    VERB_GET_TURN,       /* turn; waits until it ends */
+    VERB_QUERY_PROCESS,  /* process, query, the query's form */
+    VERB_QUERY_TURN,     /* turn, query, the query's form */
+    VERB_LIST_PROCESSES, /* {status, definition, node, owner, attention, archived, q, parent} */
+    VERB_LIST_TURNS,     /* process, {order} */
+    VERB_LIST_EVENTS,    /* process, {after}; waits for one */
+    VERB_LIST_CHANGES,   /* {cursor}, where "now" skips the past; waits for one */
+    VERB_LIST_RECOVERY,  /* {needsOperator} */
+    VERB_LIST_DEFINITIONS,
+    VERB_GET_DEFINITION, /* process: the revision that it runs */
+    VERB_LIST_NODES,
+    VERB_LIST_AUDIT, /* {actor, processId, since, until, order} */
+    VERB_REPORT,     /* name: see engine_add_report */
+    VERB_ME,
+
+    VERB_CREATE_TOKEN,   /* {actor, label, expiresInSeconds} */
+    VERB_LIST_TOKENS,    /* {actor} */
+    VERB_DELETE_TOKEN,   /* token id; no body */
+    VERB_CREATE_LINK,    /* a secret that opens one session, within 15 minutes */
+    VERB_CREATE_SESSION, /* trades the caller's token or link for a secret that dies with that token */
+    VERB_DELETE_SESSION, /* ends the caller's session; no body */
+
+    VERB_COUNT,
+};
