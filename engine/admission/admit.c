@@ -1,0 +1,257 @@
+/* Requests that change a process. The checks run at the head of the process's lane, so they see what
+ * `decide` will see. Facts are gathered outside the lane, so that a slow one delays no cancel or
+ * outcome, and are gathered again if the process has changed meanwhile. */
+#include "engine/admission/replay.h"
+#include "engine/admission/verbs.h"
+#include "engine/extension.h"
+#include "engine/graph/gate.h"
+
+enum { ATTEMPTS_MAX = 8, AUDITED_TEXT_BYTES = 2048 };
+
+static const struct definition *definition_of(const struct call *call, const struct process *process)
+{
+    const struct catalog *catalog = &call->engine->catalog;
+
+    return process ? catalog_for(catalog, process)
+                   : catalog_launcher(catalog, json_get_text(call->values, "definition"));
+}
+
+static const struct edge_def *action_of(const struct call *call, const struct process *process)
+{
+    if (call->verb != VERB_ACT || !process)
+        return NULL;
+    return definition_action(definition_of(call, process), process->turn.name, call->name);
+}
+
+static bool find_target(const struct call *call, const struct attempt *attempt, struct error *err)
+{
+    const struct engine *engine = call->engine;
+    const struct process *process = attempt->process;
+    const char *node = process ? process->node : json_get_text(call->values, "node");
+
+    if (call->verb != VERB_LAUNCH && (!process || !access_can_see(engine->access, attempt->actor, process)))
+        return error_set(err, ERROR_NOT_FOUND, "there is no process %s that you may see", call->target);
+    if (node && !text_equal(node, engine->node))
+        return error_set(err, ERROR_NODE_UNAVAILABLE, "this is the node '%s'; send the request to the node '%s'",
+                         engine->node, node);
+    if (!process && !attempt->definition)
+        return error_set(err, ERROR_NOT_FOUND, "there is no definition '%s'; GET /api/v1/definitions lists them",
+                         json_get_text(call->values, "definition"));
+    return true;
+}
+
+static bool validate(struct call *call, const struct attempt *attempt, struct error *err)
+{
+    struct process_event *event = &call->job.event;
+    const struct edge_def *action = action_of(call, attempt->process);
+    const struct field *form = action ? action->form : NULL;
+    unsigned capabilities = registry_surface(call->engine->options.registry, call->surface)->capabilities;
+
+    /* An action that does not exist has no form to be wrong about. */
+    if (call->verb == VERB_ACT && !action &&
+        !gate_by_state(attempt->definition, attempt->process, VERB_ACT, call->name, event->turn_id, err))
+        return false;
+    if (action && (action->needs & ~capabilities))
+        return error_set(err, ERROR_UNSUPPORTED, "'%s' cannot be done through %s", call->name, call->surface);
+
+    json_decref(event->input);
+    event->input = form_read(attempt->process ? form : attempt->definition->form, json_get(call->values, "input"), err);
+    if (event->input && action && action->is_decision && !event->turn_id[0])
+        return error_add_field(err, "turnId", "is required, so that '%s' answers only the request that you saw",
+                               call->name);
+    return event->input != NULL;
+}
+
+static void (*gatherer_of(const struct call *call, const struct process *process))(struct inquiry *inquiry)
+{
+    const struct edge_def *action = action_of(call, process);
+
+    if (action)
+        return action->gather;
+    return process ? NULL : definition_of(call, NULL)->gather;
+}
+
+/* Leaves the job with ERROR_NONE when it needs facts first. */
+static bool admit(struct job *job, const struct process *process, struct error *err)
+{
+    struct call *call = OWNER_OF(job, struct call, job);
+    struct attempt attempt = {.definition = definition_of(call, process),
+                              .world = &call->engine->world,
+                              .actor = call_actor(call),
+                              .verb = call->verb,
+                              .action = call->name,
+                              .process = process};
+
+    if (process)
+        process_copy(&call->hold.process, process);
+    if (!find_target(call, &attempt, err))
+        return false;
+    call->authorized = gate_authorize(&attempt, err);
+    if (!call->authorized || !validate(call, &attempt, err))
+        return false;
+    attempt.input = job->event.input;
+    /* A launch names what it is about only in its input. */
+    call->authorized = process || gate_authorize(&attempt, err);
+    if (!call->authorized || !gate_check(&attempt, job->event.turn_id, err))
+        return false;
+
+    if (!gatherer_of(call, process) || (job->event.facts && call->seen_version == (process ? process->version : 0)))
+        return true;
+    return error_set(err, ERROR_NONE, "facts are needed");
+}
+
+static json_t *audited_text(const char *text)
+{
+    return text ? json_text_n(text, utf8_prefix_length(text, strlen(text), AUDITED_TEXT_BYTES)) : NULL;
+}
+
+/* The trail outlives the process, so it says in a few words what was done. */
+static json_t *audit_row(const struct call *call, const struct process *after)
+{
+    const struct process *before = &call->hold.process;
+    const struct process *process = after ? after : before;
+    const char *summary = json_get_text(process->turn.detail, "summary");
+    json_t *row = call_audit_row(call);
+    json_t *detail = json_object();
+
+    json_put(detail, "definition", json_text(process->id[0] ? process->definition : call->job.event.name));
+    json_put(detail, "title", json_text_or_null(process->title));
+    if (call->verb <= VERB_ABORT)
+        json_put(detail, "summary", audited_text(summary ? summary : json_get_text(before->turn.detail, "summary")));
+    if (json_get_text(call->job.event.input, "note"))
+        json_put(detail, "note", audited_text(json_get_text(call->job.event.input, "note")));
+    json_put(row, "action", call->verb == VERB_ACT ? json_text(call->job.event.name) : NULL);
+    json_put(row, "process_id", json_text_or_null(process->id));
+    json_put(row, "turn_id", json_text_or_null(before->id[0] ? before->turn.id : process->turn.id));
+    json_put(row, "detail", detail);
+    return row;
+}
+
+static void add_rows(struct job *job, const struct change *change, struct store_write *write)
+{
+    struct call *call = OWNER_OF(job, struct call, job);
+
+    if (call->key)
+        replay_add_key(call, change, write);
+    store_write_add(write, TABLE_AUDIT, audit_row(call, &change->process));
+    for (size_t i = 0; i < json_array_size(call->records); i++)
+        store_write_add(write, TABLE_RECORDS, json_incref(json_array_get(call->records, i)));
+}
+
+static void on_refusal_audited(void *arg, json_t *rows, const struct error *err)
+{
+    struct call *call = arg;
+
+    (void)rows;
+    if (err)
+        log_warning("cannot audit a refusal: %s", err->message);
+    call_refuse(call, call->error);
+}
+
+static void audit_and_refuse(struct call *call)
+{
+    const struct edge_def *action = call->hold.process.id[0] ? action_of(call, &call->hold.process) : NULL;
+
+    if (call->error->code != ERROR_FORBIDDEN && !(action && action->is_decision)) {
+        call_refuse(call, call->error);
+        return;
+    }
+    json_t *row = audit_row(call, NULL);
+    json_put(row, "refusal", json_text(error_code_name(call->error->code)));
+    AUTO_JSON *rows = json_pack("[o]", row);
+    AUTO_FREE char *text = json_to_text(rows);
+    STORE_QUERY(call->engine->store, STORE_LOOKUP, on_refusal_audited, call, write_audit, text);
+}
+
+static void refuse(struct call *call, const struct error *err)
+{
+    if (err->code == ERROR_DATABASE_UNAVAILABLE || err->code == ERROR_OUTCOME_UNKNOWN) {
+        call_refuse(call, err);
+        return;
+    }
+    call->error = NEW(struct error);
+    *call->error = *err;
+    if (call->authorized)
+        replay_or(call, audit_and_refuse);
+    else
+        audit_and_refuse(call);
+}
+
+static void submit(struct call *call)
+{
+    if (call->engine->phase != PHASE_READY)
+        call_fail(call, ERROR_NODE_UNAVAILABLE, "the server is stopping; try again once it is back");
+    else if (++call->attempts > ATTEMPTS_MAX)
+        call_fail(call, ERROR_OVERLOADED, "the process kept changing while the request was checked; try again");
+    else
+        driver_submit(call->engine, &call->job);
+}
+
+static void on_facts(struct call *call, json_t *facts, const struct error *err)
+{
+    json_decref(call->job.event.facts);
+    call->job.event.facts = facts ? facts : json_null();
+    if (err)
+        refuse(call, err);
+    else
+        submit(call);
+}
+
+static void gather(struct call *call)
+{
+    const struct process *process = call->verb == VERB_LAUNCH ? NULL : &call->hold.process;
+
+    call->seen_version = process ? process->version : 0;
+    call->answered = on_facts;
+    call->inquiry = (struct inquiry){.definition = definition_of(call, process),
+                                     .process = process,
+                                     .name = call->name,
+                                     .actor = call->actor,
+                                     .input = call->job.event.input};
+    gatherer_of(call, process)(&call->inquiry);
+}
+
+static void finish(struct job *job, const struct change *change, const struct error *err)
+{
+    struct call *call = OWNER_OF(job, struct call, job);
+
+    if (!err)
+        replay_answer_first(call, change);
+    else if (err->code == ERROR_NONE)
+        gather(call);
+    else if (err->code == ERROR_CONFLICT)
+        submit(call);
+    else
+        refuse(call, err);
+}
+
+void run_change(struct call *call)
+{
+    struct job *job = &call->job;
+    struct process_event *event = &job->event;
+
+    if (call->verb == VERB_LAUNCH) {
+        id_new("prc", job->process_id);
+    } else if (id_is_valid(call->target, "prc")) {
+        TEXT_COPY(job->process_id, call->target);
+    } else {
+        call_fail(call, ERROR_NOT_FOUND, "there is no process %s that you may see", call->target);
+        return;
+    }
+    job->admit = admit;
+    job->add_rows = add_rows;
+    job->finish = finish;
+    event->type = EVENT_REQUEST;
+    event->verb = call->verb;
+    event->unattended = json_get_boolean(call->values, "unattended");
+    TEXT_COPY(event->name, call->verb == VERB_LAUNCH ? json_get_text(call->values, "definition") : call->name);
+    TEXT_COPY(event->actor, call->actor);
+    TEXT_COPY(event->surface, call->surface);
+    TEXT_COPY(event->turn_id, json_get_text(call->values, "turnId"));
+    TEXT_COPY(event->title, json_get_text(call->values, "title"));
+    if (call->key)
+        replay_digest(call);
+    /* A process or a launcher that is gone refuses before anyone's role is asked, and a key still replays. */
+    call->authorized = true;
+    submit(call);
+}

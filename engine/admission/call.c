@@ -1,0 +1,281 @@
+#include "engine/admission/call.h"
+
+#include "engine/admission/verbs.h"
+#include "engine/extension.h"
+
+enum { CALLS_MAX = 8192, KEY_MAX_BYTES = 255 };
+
+static void free_call(struct call *call)
+{
+    call->engine->door->count--;
+    hold_clear(call);
+    process_event_clear(&call->job.event);
+    free(call->acts_for);
+    free(call->target);
+    free(call->name);
+    free(call->key);
+    json_decref(call->input);
+    json_decref(call->values);
+    json_decref(call->records);
+    json_decref(call->scratch);
+    json_decref(call->reply.body);
+    buffer_free(&call->reply.bytes);
+    free(call->error);
+    free(call);
+}
+
+static void on_deliver(void *arg)
+{
+    struct door *door = arg;
+
+    for (struct call *call = NULL; (call = TAILQ_FIRST(&door->ended));) {
+        TAILQ_REMOVE(&door->ended, call, link);
+        if (call->done)
+            call->done(call->arg, &call->reply);
+        free_call(call);
+    }
+}
+
+void call_answer(struct call *call, json_t *body)
+{
+    struct door *door = call->engine->door;
+
+    hold_unpark(call);
+    call->reply.body = body;
+    call->ended = true;
+    TAILQ_REMOVE(&door->open, call, link);
+    TAILQ_INSERT_TAIL(&door->ended, call, link);
+    timer_soon(door->deliver);
+}
+
+void call_refuse(struct call *call, const struct error *err)
+{
+    struct error *copy = NEW(struct error);
+
+    *copy = *err;
+    if (err->code >= ERROR_INTERNAL)
+        log_error("%s failed: %s", verb_name(call->verb), err->message);
+    free(call->error);
+    call->reply = (struct reply){.error = call->error = copy, .bytes = call->reply.bytes};
+    call_answer(call, NULL);
+}
+
+void call_fail(struct call *call, enum error_code code, const char *format, ...)
+{
+    struct error err = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *message = xvasprintf(format, arguments);
+    va_end(arguments);
+    error_set(&err, code, "%s", message);
+    call_refuse(call, &err);
+}
+
+bool call_read_failed(struct call *call, const struct error *err)
+{
+    if (err && err->code == ERROR_OUTCOME_UNKNOWN)
+        call_fail(call, ERROR_DATABASE_UNAVAILABLE, "%s; try again shortly", err->message);
+    else if (err)
+        call_refuse(call, err);
+    return err != NULL;
+}
+
+void call_abandon(struct call *call)
+{
+    call->done = NULL;
+    call->deadline_ms = 0;
+    if (!call->ended && call->hold.wake)
+        call_answer(call, NULL);
+}
+
+const struct actor *call_actor(const struct call *call)
+{
+    static const struct actor nobody = {.bot = true};
+    const struct actor *actor = access_find(call->engine->access, call->actor);
+
+    return actor ? actor : &nobody;
+}
+
+bool call_has_time(const struct call *call)
+{
+    return call->engine->phase != PHASE_STOPPED && clock_elapsed_ms() < call->deadline_ms;
+}
+
+json_t *call_audit_row(const struct call *call)
+{
+    json_t *row = json_object();
+    struct id_source ids = id_source_new();
+    char id[ID_SIZE];
+
+    json_put(row, "at", json_time(ids.at_us / 1000));
+    id_next(&ids, "aud", id);
+    json_put(row, "id", json_text(id));
+    json_put(row, "node", json_text(call->engine->node));
+    json_put(row, "actor", json_text(call->actor));
+    json_put(row, "via", json_text_or_null(call->via));
+    json_put(row, "surface", json_text(call->surface));
+    json_put(row, "verb", json_text(verb_name(call->verb)));
+    return row;
+}
+
+void inquiry_answer(struct inquiry *inquiry, json_t *body, struct buffer *bytes)
+{
+    struct call *call = OWNER_OF(inquiry, struct call, inquiry);
+
+    if (bytes) {
+        call->reply.bytes = *bytes;
+        *bytes = (struct buffer){0};
+    }
+    call->answered(call, body, NULL);
+}
+
+void inquiry_refuse(struct inquiry *inquiry, const struct error *err)
+{
+    struct call *call = OWNER_OF(inquiry, struct call, inquiry);
+
+    call->answered(call, NULL, err);
+}
+
+static bool take_on_actor(struct call *call, struct error *err)
+{
+    const struct actor *actor = access_find(call->engine->access, call->actor);
+
+    if (!actor)
+        return error_set(err, ERROR_UNAUTHENTICATED, "the actor '%s' is not in the configuration", call->actor);
+    if (!call->acts_for || text_equal(call->acts_for, actor->name))
+        return true;
+    if (!json_has_text(actor->acts_for, call->acts_for))
+        return error_set(err, ERROR_FORBIDDEN, "%s may not act for '%s'; see acts_for in the configuration",
+                         actor->name, call->acts_for);
+    TEXT_COPY(call->via, actor->name);
+    TEXT_COPY(call->actor, call->acts_for);
+    return true;
+}
+
+static bool is_valid_key(const char *key)
+{
+    size_t length = 0;
+
+    while (key[length] >= ' ' && key[length] <= '~')
+        length++;
+    return length > 0 && length <= KEY_MAX_BYTES && key[length] == '\0';
+}
+
+static bool check_request(struct call *call, const struct verb_def *verb, struct error *err)
+{
+    if (verb->admin_only && !call_actor(call)->admin)
+        return error_set(err, ERROR_FORBIDDEN, "only admins may do that");
+    if (!(call->wait_seconds >= 0 && call->wait_seconds <= WAIT_MAX_SECONDS))
+        return error_add_field(err, "wait", "must be from 0 to %d", WAIT_MAX_SECONDS);
+    if (call->key && !is_valid_key(call->key))
+        return error_add_field(err, "Idempotency-Key", "must be 1 to %d printable ASCII characters", KEY_MAX_BYTES);
+    if (call->input && !json_is_object(call->input))
+        return error_set(err, ERROR_INVALID_REQUEST, "the body must be a JSON object");
+    call->deadline_ms = call->done ? clock_elapsed_ms() + (int64_t)(call->wait_seconds * 1000) : 0;
+    call->values = verb->checks_input ? NULL : form_read(verb->form, call->input, err);
+    return verb->checks_input || call->values;
+}
+
+void call_proceed(struct call *call)
+{
+    const struct verb_def *verb = verb_def(call->verb);
+    struct error err = {0};
+
+    if (take_on_actor(call, &err) && check_request(call, verb, &err))
+        verb->run(call);
+    else
+        call_refuse(call, &err);
+}
+
+static bool check_engine(const struct call *call, struct error *err)
+{
+    const struct engine *engine = call->engine;
+
+    if (engine->phase < PHASE_READY)
+        return error_set(err, ERROR_NODE_UNAVAILABLE, "the server is starting; try again shortly");
+    if (engine->phase == PHASE_STOPPED || (engine->phase == PHASE_DRAINING && verb_def(call->verb)->writes))
+        return error_set(err, ERROR_NODE_UNAVAILABLE, "the server is stopping; try again once it is back");
+    if (engine->door->count > CALLS_MAX)
+        return error_set(err, ERROR_OVERLOADED, "%d requests are under way already; try again shortly", CALLS_MAX);
+    /* A running command's output needs no database, so it keeps flowing through an outage. */
+    if (!store_is_up(engine->store) && call->verb != VERB_QUERY_TURN)
+        return store_unavailable(err);
+    return registry_surface(engine->options.registry, call->surface) ||
+           error_set(err, ERROR_INVALID_REQUEST, "there is no surface named '%s'", call->surface);
+}
+
+struct call *engine_submit(struct engine *engine, const struct request *request, reply_fn *done, void *arg)
+{
+    struct call *call = NEW(struct call);
+    struct error err = {0};
+
+    call->engine = engine;
+    call->done = done;
+    call->arg = arg;
+    call->verb = request->verb;
+    TEXT_COPY(call->surface, request->surface);
+    call->acts_for = xstrdup(text_or_null(request->acts_for));
+    call->target = xstrdup(request->target ? request->target : "");
+    call->name = xstrdup(request->name ? request->name : "");
+    call->key = xstrdup(request->key);
+    call->input = json_incref(request->input);
+    call->records = json_incref(request->records);
+    call->wait_seconds = request->wait_seconds;
+    TAILQ_INSERT_TAIL(&engine->door->open, call, link);
+    engine->door->count++;
+
+    if (!request->token && !text_is_name(request->actor)) {
+        call_fail(call, ERROR_UNAUTHENTICATED, "this needs a token: send `Authorization: Bearer TOKEN`");
+    } else if (!check_engine(call, &err)) {
+        call_refuse(call, &err);
+    } else if (request->token) {
+        digest_bytes(request->token, strlen(request->token), call->token_hash);
+        call_authenticate(call);
+    } else {
+        TEXT_COPY(call->actor, request->actor);
+        call_proceed(call);
+    }
+    return call;
+}
+
+void door_init(struct engine *engine)
+{
+    struct door *door = NEW(struct door);
+
+    TAILQ_INIT(&door->open);
+    TAILQ_INIT(&door->ended);
+    door->deliver = timer_new(engine->base, on_deliver, door);
+    engine->door = door;
+    engine_watch(engine, hold_notice_change, engine);
+}
+
+void door_close(struct engine *engine)
+{
+    struct door *door = engine->door;
+
+    for (struct call *call = TAILQ_FIRST(&door->open), *next = NULL; call; call = next) {
+        void (*wake)(struct call * call) = call->hold.wake;
+
+        next = TAILQ_NEXT(call, link);
+        hold_unpark(call);
+        if (wake)
+            wake(call);
+    }
+    on_deliver(door);
+}
+
+void door_free(struct engine *engine)
+{
+    struct door *door = engine->door;
+
+    TAILQ_CONCAT(&door->open, &door->ended, link);
+    for (struct call *call = TAILQ_FIRST(&door->open), *next = NULL; call; call = next) {
+        next = TAILQ_NEXT(call, link);
+        free_call(call);
+    }
+    timer_free(door->deliver);
+    table_clear(&door->parkings, free);
+    table_clear(&door->credentials, free);
+    free(door);
+}

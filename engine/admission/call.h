@@ -1,0 +1,115 @@
+/* A request on its way through the engine. Each verb's function ends the call, sooner or later, with
+ * call_answer or call_refuse; the call stays valid until the end of that loop pass. */
+#pragma once
+
+#include "engine/admission/door.h"
+#include "engine/driver/driver.h"
+#include "engine/request.h"
+
+struct credential {
+    char id[ID_SIZE];
+    char root_id[ID_SIZE]; /* of the token that a link or a session came from */
+    char kind[8];
+    char actor[NAME_SIZE];
+    int64_t expires_ms;
+    int64_t checked_ms;
+};
+
+/* A process, and perhaps one of its turns, kept current while the call waits. */
+struct hold {
+    char process_id[ID_SIZE];
+    char turn_id[ID_SIZE];
+    struct process process;
+    struct turn turn;
+    bool (*until)(const struct call *call);
+    void (*then)(struct call *call);
+
+    void (*wake)(struct call *call); /* set while it is parked */
+    struct timer *timer;
+    struct parking *parking;
+    LIST_ENTRY(call) link;
+};
+
+struct call {
+    struct engine *engine;
+    TAILQ_ENTRY(call) link;
+    reply_fn *done; /* NULL once it is abandoned */
+    void *arg;
+
+    enum verb verb;
+    char actor[NAME_SIZE];
+    char via[NAME_SIZE]; /* the bridge that acts for `actor` */
+    char surface[NAME_SIZE];
+    char token_hash[DIGEST_SIZE];
+    struct credential credential;
+    char *acts_for;
+    char *target;
+    char *name;
+    char *key;
+    json_t *input;
+    json_t *values; /* `input`, through the verb's form */
+    json_t *records;
+    double wait_seconds;
+    int64_t deadline_ms; /* on clock_elapsed_ms */
+
+    struct hold hold;
+    struct inquiry inquiry;
+    void (*answered)(struct call *call, json_t *body, const struct error *err); /* takes `body` */
+    struct job job;
+    int64_t seen_version; /* of the process when facts were gathered, or of the feed when it was read */
+    int attempts;
+    bool authorized; /* so a known key may be replayed */
+    char digest[DIGEST_SIZE];
+    json_t *scratch; /* the verb's own */
+
+    struct reply reply;
+    struct error *error;
+    bool ended;
+};
+
+TAILQ_HEAD(call_list, call);
+
+struct door {
+    struct call_list open;
+    struct call_list ended;
+    size_t count;
+    struct timer *deliver;
+    struct table parkings;    /* by process id, and ANY_PROCESS */
+    struct table credentials; /* by the secret's hash */
+    int64_t change_count;
+};
+
+/* Steals `body`, which may be NULL. */
+void call_answer(struct call *call, json_t *body);
+void call_refuse(struct call *call, const struct error *err);
+void call_fail(struct call *call, enum error_code code, const char *format, ...) PRINTF(3, 4);
+/* Refuses the call if a read failed, and returns whether it did. */
+bool call_read_failed(struct call *call, const struct error *err);
+/* The caller; with no rights at all, if a reload has removed them since. */
+const struct actor *call_actor(const struct call *call);
+bool call_has_time(const struct call *call);
+/* The caller is known: runs the verb. */
+void call_proceed(struct call *call);
+/* A row for the audit trail, to which the caller adds what it knows. */
+json_t *call_audit_row(const struct call *call);
+
+/* tokens.c */
+void call_authenticate(struct call *call);
+
+/* hold.c */
+#define ANY_PROCESS "*"
+/* Loads the process, or the turn and its process, checks that the caller may see it, waits until
+ * `until` (which may be NULL) holds or the call's time is up, and runs `then`. */
+void hold_load(struct call *call, const char *process_id, const char *turn_id, bool (*until)(const struct call *call),
+               void (*then)(struct call *call));
+/* The same, starting from a change that was just committed. */
+void hold_change(struct call *call, const struct change *change, const char *turn_id,
+                 bool (*until)(const struct call *call), void (*then)(struct call *call));
+/* Runs `wake` after the delay; for ANY_PROCESS, also soon after the next commit. */
+void hold_park(struct call *call, const char *process_id, int64_t delay_ms, void (*wake)(struct call *call));
+void hold_unpark(struct call *call);
+void hold_clear(struct call *call);
+void hold_notice_change(void *engine, const struct change *change);
+bool hold_process_is_at_rest(const struct call *call);
+/* The process as the caller sees it. */
+json_t *call_view(const struct call *call, const struct process *process);

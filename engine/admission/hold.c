@@ -1,0 +1,229 @@
+/* Calls that wait for a process. This node's own processes wake them with each commit; another
+ * node's are read again a few times a second. */
+#include "engine/admission/call.h"
+#include "engine/driver/rows.h"
+#include "engine/graph/view.h"
+#include "engine/graph/work.h"
+
+enum { FOREIGN_POLL_MS = 200, FEED_SETTLE_MS = 15 };
+
+struct parking {
+    char process_id[ID_SIZE];
+    LIST_HEAD(, call) calls;
+};
+
+static void leave_parking(struct call *call)
+{
+    struct parking *parking = call->hold.parking;
+
+    if (!parking)
+        return;
+    call->hold.parking = NULL;
+    LIST_REMOVE(call, hold.link);
+    if (LIST_EMPTY(&parking->calls))
+        free(table_remove(&call->engine->door->parkings, parking->process_id));
+}
+
+void hold_unpark(struct call *call)
+{
+    leave_parking(call);
+    call->hold.wake = NULL;
+    if (call->hold.timer)
+        timer_cancel(call->hold.timer);
+}
+
+void hold_clear(struct call *call)
+{
+    hold_unpark(call);
+    timer_free(call->hold.timer);
+    process_clear(&call->hold.process);
+    turn_clear(&call->hold.turn);
+}
+
+static void on_timer(void *arg)
+{
+    struct call *call = arg;
+    void (*wake)(struct call * call) = call->hold.wake;
+
+    hold_unpark(call);
+    wake(call);
+}
+
+void hold_park(struct call *call, const char *process_id, int64_t delay_ms, void (*wake)(struct call *call))
+{
+    struct hold *hold = &call->hold;
+    struct table *parkings = &call->engine->door->parkings;
+    int64_t left_ms = call->deadline_ms - clock_elapsed_ms() + 1;
+
+    hold_unpark(call);
+    hold->parking = table_get(parkings, process_id);
+    if (!hold->parking) {
+        hold->parking = NEW(struct parking);
+        TEXT_COPY(hold->parking->process_id, process_id);
+        table_put(parkings, process_id, hold->parking);
+    }
+    LIST_INSERT_HEAD(&hold->parking->calls, call, hold.link);
+    hold->wake = wake;
+    if (!hold->timer)
+        hold->timer = timer_new(call->engine->base, on_timer, call);
+    timer_set(hold->timer, delay_ms < left_ms ? delay_ms : left_ms);
+}
+
+static void load(struct call *call);
+
+static void evaluate(struct call *call)
+{
+    struct hold *hold = &call->hold;
+
+    hold_unpark(call);
+    if (!hold->until || hold->until(call) || !call_has_time(call))
+        hold->then(call);
+    else if (text_equal(hold->process.node, call->engine->node))
+        hold_park(call, hold->process.id, INT64_MAX, evaluate);
+    else
+        hold_park(call, hold->process.id, FOREIGN_POLL_MS, load);
+}
+
+static void refuse_as_missing(struct call *call, bool deleted)
+{
+    const struct hold *hold = &call->hold;
+
+    if (call->reply.replayed && deleted)
+        call_fail(call, ERROR_GONE, "that request was carried out, but its process has since been deleted");
+    else if (hold->process_id[0])
+        call_fail(call, ERROR_NOT_FOUND, "there is no process %s that you may see", hold->process_id);
+    else
+        call_fail(call, ERROR_NOT_FOUND, "there is no turn %s that you may see", hold->turn_id);
+}
+
+static void admit_reader(struct call *call)
+{
+    if (access_can_see(call->engine->access, call_actor(call), &call->hold.process))
+        evaluate(call);
+    else
+        refuse_as_missing(call, false);
+}
+
+static void on_loaded(void *arg, json_t *rows, const struct error *err)
+{
+    struct call *call = arg;
+    struct hold *hold = &call->hold;
+    const json_t *row = json_array_get(rows, 0);
+
+    if (err && hold->process.id[0]) {
+        evaluate(call);
+    } else if (call_read_failed(call, err)) {
+        return;
+    } else if (!row) {
+        refuse_as_missing(call, true);
+    } else {
+        process_from_row(&hold->process, row);
+        turn_from_row(&hold->turn, json_get(row, "named"));
+
+        /* A commit overtook the read. Its process is in memory; its turn may need another look. */
+        const struct process *newer = lanes_peek(call->engine, hold->process.id);
+        bool overtaken = newer && newer->version > hold->process.version;
+        if (overtaken)
+            process_copy(&hold->process, newer);
+        if (overtaken && hold->turn_id[0] && !turn_has_ended(&hold->turn))
+            load(call);
+        else
+            admit_reader(call);
+    }
+}
+
+static void load(struct call *call)
+{
+    struct engine *engine = call->engine;
+    struct hold *hold = &call->hold;
+    const struct work *work = table_get(&engine->works, hold->turn_id);
+    const char *known_id = hold->process_id[0] ? hold->process_id : hold->process.id;
+    const struct process *cached = lanes_peek(engine, work ? work->process_id : known_id);
+
+    if (cached && (!hold->turn_id[0] || text_equal(cached->turn.id, hold->turn_id))) {
+        process_copy(&hold->process, cached);
+        if (hold->turn_id[0])
+            turn_copy(&hold->turn, &cached->turn);
+        admit_reader(call);
+    } else if (hold->turn_id[0]) {
+        STORE_QUERY(engine->store, STORE_LOOKUP, on_loaded, call, select_turn, hold->turn_id);
+    } else {
+        STORE_QUERY(engine->store, STORE_LOOKUP, on_loaded, call, select_process, hold->process_id);
+    }
+}
+
+static void begin(struct call *call, const char *process_id, const char *turn_id,
+                  bool (*until)(const struct call *call), void (*then)(struct call *call))
+{
+    struct hold *hold = &call->hold;
+
+    process_clear(&hold->process);
+    turn_clear(&hold->turn);
+    TEXT_COPY(hold->process_id, process_id);
+    TEXT_COPY(hold->turn_id, turn_id);
+    hold->until = until;
+    hold->then = then;
+}
+
+void hold_load(struct call *call, const char *process_id, const char *turn_id, bool (*until)(const struct call *call),
+               void (*then)(struct call *call))
+{
+    begin(call, process_id, turn_id, until, then);
+    if (process_id ? id_is_valid(process_id, "prc") : id_is_valid(turn_id, "trn"))
+        load(call);
+    else
+        refuse_as_missing(call, false);
+}
+
+static void take_change(struct call *call, const struct change *change)
+{
+    struct hold *hold = &call->hold;
+    const struct turn *turn = hold->turn_id[0] ? change_find_turn(change, hold->turn_id) : NULL;
+
+    if (change->deleted) {
+        refuse_as_missing(call, true);
+        return;
+    }
+    process_copy(&hold->process, &change->process);
+    if (turn)
+        turn_copy(&hold->turn, turn);
+    evaluate(call);
+}
+
+void hold_change(struct call *call, const struct change *change, const char *turn_id,
+                 bool (*until)(const struct call *call), void (*then)(struct call *call))
+{
+    begin(call, change->process.id, turn_id, until, then);
+    take_change(call, change);
+}
+
+void hold_notice_change(void *engine, const struct change *change)
+{
+    struct door *door = ((struct engine *)engine)->door;
+    const struct parking *parking = table_get(&door->parkings, change->process.id);
+
+    door->change_count++;
+    /* A call that parks again goes to the head of the list, so none is visited twice. */
+    for (struct call *call = parking ? LIST_FIRST(&parking->calls) : NULL, *next = NULL; call; call = next) {
+        next = LIST_NEXT(call, hold.link);
+        take_change(call, change);
+    }
+    while ((parking = table_get(&door->parkings, ANY_PROCESS))) {
+        struct call *call = LIST_FIRST(&parking->calls);
+
+        leave_parking(call);
+        timer_set(call->hold.timer, FEED_SETTLE_MS);
+    }
+}
+
+bool hold_process_is_at_rest(const struct call *call)
+{
+    return call->hold.process.status != PROCESS_ACTIVE;
+}
+
+json_t *call_view(const struct call *call, const struct process *process)
+{
+    const struct engine *engine = call->engine;
+
+    return view_process(catalog_for(&engine->catalog, process), &engine->world, call_actor(call), process);
+}

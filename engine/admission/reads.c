@@ -1,0 +1,197 @@
+/* Verbs that read one thing. */
+#include "engine/admission/verbs.h"
+#include "engine/graph/gate.h"
+#include "engine/graph/view.h"
+
+static void answer_process(struct call *call)
+{
+    call_answer(call, call_view(call, &call->hold.process));
+}
+
+void run_get_process(struct call *call)
+{
+    hold_load(call, call->target, NULL, hold_process_is_at_rest, answer_process);
+}
+
+static bool turn_is_over(const struct call *call)
+{
+    return turn_has_ended(&call->hold.turn);
+}
+
+static void answer_turn(struct call *call)
+{
+    call_answer(call, view_turn(call->hold.process.id, &call->hold.turn));
+}
+
+void run_get_turn(struct call *call)
+{
+    hold_load(call, NULL, call->target, turn_is_over, answer_turn);
+}
+
+static const struct definition *held_definition(struct call *call)
+{
+    const struct definition *definition = catalog_for(&call->engine->catalog, &call->hold.process);
+
+    if (!definition)
+        call_fail(call, ERROR_NOT_FOUND, "the definition %s is not loaded on this node", call->hold.process.definition);
+    return definition;
+}
+
+static void answer_definition(struct call *call)
+{
+    const struct definition *definition = held_definition(call);
+
+    if (definition)
+        call_answer(call, definition_describe(definition, call_actor(call)));
+}
+
+void run_get_definition(struct call *call)
+{
+    hold_load(call, call->target, NULL, NULL, answer_definition);
+}
+
+static void on_query_answered(struct call *call, json_t *body, const struct error *err)
+{
+    if (err)
+        call_refuse(call, err);
+    else
+        call_answer(call, body);
+}
+
+static bool admit_query(struct call *call, const struct definition *definition, const struct query_def *query,
+                        struct error *err)
+{
+    const struct engine *engine = call->engine;
+    const struct process *process = &call->hold.process;
+    struct attempt attempt = {.definition = definition,
+                              .world = &engine->world,
+                              .actor = call_actor(call),
+                              .verb = call->verb,
+                              .action = call->name,
+                              .process = process};
+
+    if (!query)
+        return error_set(err, ERROR_NOT_FOUND, "a process of %s has no '%s'", definition->id, call->name);
+    if (!text_equal(process->node, engine->node))
+        return error_set(err, ERROR_NODE_UNAVAILABLE, "this is the node '%s'; send the request to the node '%s'",
+                         engine->node, process->node);
+    if (!gate_authorize(&attempt, err))
+        return false;
+    attempt.input = call->values = form_read(query->form, call->input, err);
+    return call->values && gate_check(&attempt, NULL, err);
+}
+
+static void start_query(struct call *call)
+{
+    const struct definition *definition = held_definition(call);
+    const struct query_def *query = definition_query(definition, call->name, call->verb == VERB_QUERY_TURN);
+    struct error err = {0};
+
+    if (!definition)
+        return;
+    if (!admit_query(call, definition, query, &err)) {
+        call_refuse(call, &err);
+        return;
+    }
+    call->answered = on_query_answered;
+    call->inquiry = (struct inquiry){.definition = definition,
+                                     .process = &call->hold.process,
+                                     .turn = query->of_turn ? &call->hold.turn : NULL,
+                                     .name = call->name,
+                                     .actor = call->actor,
+                                     .input = call->values,
+                                     .wait_ms = call_has_time(call) ? call->deadline_ms - clock_elapsed_ms() : 0};
+    query->run(&call->inquiry);
+}
+
+/* A turn that is queued has nothing to tell yet. */
+static bool turn_has_begun(const struct call *call)
+{
+    return call->hold.turn.status != TURN_QUEUED;
+}
+
+void run_query(struct call *call)
+{
+    if (call->verb == VERB_QUERY_TURN)
+        hold_load(call, NULL, call->target, turn_has_begun, start_query);
+    else
+        hold_load(call, call->target, NULL, NULL, start_query);
+}
+
+/* Pages a list that is whole in memory, by position. Steals `all`. */
+static void answer_slice(struct call *call, json_t *all)
+{
+    const char *cursor = json_get_text(call->values, "cursor");
+    size_t limit = (size_t)json_get_integer(call->values, "limit");
+    int64_t start = 0;
+    struct error err = {0};
+
+    if (cursor && (!text_to_integer(cursor, &start) || start < 0)) {
+        error_add_field(&err, "cursor", "is not a nextCursor of this list");
+        call_refuse(call, &err);
+    } else {
+        json_t *items = json_array();
+        size_t at = (size_t)start;
+
+        for (; at < json_array_size(all) && json_array_size(items) < limit; at++)
+            json_array_append(items, json_array_get(all, at));
+        call_answer(call, json_pack("{so so}", "items", items, "nextCursor",
+                                    at < json_array_size(all) ? json_textf("%zu", at) : json_null()));
+    }
+    json_decref(all);
+}
+
+void run_list_definitions(struct call *call)
+{
+    const struct engine *engine = call->engine;
+    struct attempt attempt = {.world = &engine->world, .actor = call_actor(call), .verb = VERB_LAUNCH, .action = ""};
+    json_t *items = json_array();
+
+    for (size_t i = 0; i < engine->catalog.launcher_count; i++) {
+        struct error unused = {0};
+
+        attempt.definition = engine->catalog.launchers[i];
+        if (gate_authorize(&attempt, &unused))
+            json_push(items, definition_describe(attempt.definition, attempt.actor));
+    }
+    answer_slice(call, items);
+}
+
+void run_report(struct call *call)
+{
+    const struct report *report = table_get(&call->engine->reports, call->name);
+    struct error err = {0};
+    json_t *body = report ? report->report(report->arg, call_actor(call), &err) : NULL;
+
+    if (!report)
+        call_fail(call, ERROR_NOT_FOUND, "no loaded extension provides '%s'", call->name);
+    else if (!body)
+        call_refuse(call, &err);
+    else if (json_is_array(body))
+        answer_slice(call, body);
+    else
+        call_answer(call, body);
+}
+
+void run_me(struct call *call)
+{
+    const struct actor *actor = call_actor(call);
+    json_t *body = json_object();
+
+    json_put(body, "actor", json_text(actor->name));
+    json_put(body, "admin", json_boolean(actor->admin));
+    json_put(body, "bot", json_boolean(actor->bot));
+    json_put(body, "actsFor", actor->acts_for ? json_incref(actor->acts_for) : json_array());
+    json_put(body, "via", json_text_or_null(call->via));
+    json_put(body, "tokenId", json_text_or_null(call->credential.root_id));
+    json_put(body, "node", json_text(call->engine->node));
+    json_put(body, "version", json_text(TURNOUT_VERSION));
+    if (actor->admin) {
+        json_t *names = json_array();
+
+        for (size_t i = 0; i < access_count(call->engine->access); i++)
+            json_push(names, json_text(access_at(call->engine->access, i)->name));
+        json_put(body, "actors", names);
+    }
+    call_answer(call, body);
+}

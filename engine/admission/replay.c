@@ -1,0 +1,131 @@
+/* A new key costs no lookup: it is inserted with the change, and the database refuses a second one.
+ * The key is looked up only when a request is about to be refused, for that or any other reason. */
+#include "engine/admission/replay.h"
+
+#include "engine/graph/view.h"
+
+#define ABORT_PATIENCE_MS (30 * SECOND_MS)
+
+/* Drops what is only spelling: absent, null and empty are one, and 5, 5.0 and "5" are one. */
+static json_t *canonical(const json_t *value, int depth)
+{
+    const char *key = NULL;
+    json_t *member = NULL;
+
+    if (json_is_null(value) || (json_is_string(value) && json_string_length(value) == 0))
+        return NULL;
+    if (json_is_number(value) || json_is_boolean(value)) {
+        AUTO_JSON *plain =
+            json_is_real(value) ? json_plain_number(json_real_value(value)) : json_incref((json_t *)value);
+        AUTO_FREE char *text = json_to_text(plain);
+
+        return json_text(text);
+    }
+    if (!json_is_object(value) || depth == 2)
+        return json_incref((json_t *)value);
+
+    AUTO_JSON *members = json_object();
+    json_object_foreach ((json_t *)value, key, member) {
+        json_t *kept = canonical(member, depth + 1);
+
+        if (kept)
+            json_put(members, key, kept);
+    }
+    return json_object_size(members) ? json_incref(members) : NULL;
+}
+
+void replay_digest(struct call *call)
+{
+    AUTO_JSON *whole = json_array();
+
+    json_push(whole, json_text(verb_name(call->verb)));
+    json_push(whole, json_text(call->target));
+    json_push(whole, json_text(call->name));
+    json_push(whole, canonical(call->values, 0));
+    AUTO_FREE char *text = xcheck(json_dumps(whole, JSON_COMPACT | JSON_SORT_KEYS));
+    digest_bytes(text, strlen(text), call->digest);
+}
+
+/* The turn that the reply shows, or NULL. */
+static const char *reply_turn_id(const struct call *call, const struct change *change)
+{
+    if (call->verb == VERB_CANCEL)
+        return change->left_count ? change->left[0].id : change->process.turn.id;
+    return call->verb <= VERB_ACT && !process_has_ended(&change->process) ? change->process.turn.id : NULL;
+}
+
+void replay_add_key(struct call *call, const struct change *change, struct store_write *write)
+{
+    json_t *row = json_object();
+
+    json_put(row, "actor", json_text(call->actor));
+    json_put(row, "key", json_text(call->key));
+    json_put(row, "digest", json_text(call->digest));
+    json_put(row, "process_id", json_text(change->process.id));
+    json_put(row, "turn_id", json_text(reply_turn_id(call, change)));
+    json_put(row, "created_at", json_time(change->process.updated_ms));
+    store_write_add(write, TABLE_KEYS, row);
+}
+
+static void answer(struct call *call)
+{
+    const struct hold *hold = &call->hold;
+
+    if (call->verb == VERB_ABORT && hold->process.turn.status == TURN_CANCELLING) {
+        call_fail(call, ERROR_OUTCOME_UNKNOWN,
+                  "the abort is stored, but the work has not been seen to stop yet; repeat the request with the same "
+                  "Idempotency-Key");
+        return;
+    }
+    json_t *process = call_view(call, &hold->process);
+    json_t *body = call->verb == VERB_RENAME ? process : json_pack("{so}", "process", process);
+    if (call->verb <= VERB_CANCEL)
+        json_put(body, "turn", hold->turn.id[0] ? view_turn(hold->process.id, &hold->turn) : NULL);
+    call->reply.created = call->verb == VERB_LAUNCH;
+    call_answer(call, body);
+}
+
+static void allow_time_to_stop(struct call *call)
+{
+    int64_t deadline_ms = clock_elapsed_ms() + ABORT_PATIENCE_MS;
+
+    if (call->verb == VERB_ABORT && call->done && call->deadline_ms < deadline_ms)
+        call->deadline_ms = deadline_ms;
+}
+
+void replay_answer_first(struct call *call, const struct change *change)
+{
+    allow_time_to_stop(call);
+    if (change->deleted)
+        call_answer(call, NULL);
+    else
+        hold_change(call, change, reply_turn_id(call, change), hold_process_is_at_rest, answer);
+}
+
+static void on_key(void *arg, json_t *rows, const struct error *err)
+{
+    struct call *call = arg;
+    const json_t *row = json_array_get(rows, 0);
+
+    if (call_read_failed(call, err))
+        return;
+    if (!row) {
+        call->hold.then(call);
+    } else if (!text_equal(json_get_text(row, "digest"), call->digest)) {
+        call_fail(call, ERROR_KEY_REUSED, "that Idempotency-Key was used for a different request; use a new one");
+    } else {
+        call->reply.replayed = true;
+        allow_time_to_stop(call);
+        hold_load(call, json_get_text(row, "process_id"), json_get_text(row, "turn_id"), hold_process_is_at_rest,
+                  answer);
+    }
+}
+
+void replay_or(struct call *call, void (*otherwise)(struct call *call))
+{
+    call->hold.then = otherwise;
+    if (call->key)
+        STORE_QUERY(call->engine->store, STORE_LOOKUP, on_key, call, select_key, call->actor, call->key);
+    else
+        otherwise(call);
+}

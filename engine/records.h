@@ -1,0 +1,21 @@
+/* What an extension may keep in the database: namespaced records, and named leases. */
+#pragma once
+
+#include "engine/store/statement.h"
+
+struct engine;
+struct lease;
+
+/* Adds a write to the array *records, which it creates if need be. It steals `value`; NULL deletes. */
+void records_add(json_t **records, const char *space, const char *key, json_t *value);
+/* Commits the writes together, in order with this node's other commits. `err` is NULL on success;
+ * any other error but ERROR_OUTCOME_UNKNOWN means that nothing was written. It may call back at once. */
+void records_write(struct engine *engine, const json_t *records, void (*done)(void *arg, const struct error *err),
+                   void *arg);
+/* Rows of {key, value}, by key, that start with `prefix` and come after `after`. It may call back at once. */
+void records_read(struct engine *engine, const char *space, const char *prefix, const char *after, int limit,
+                  rows_fn *done, void *arg);
+
+/* One node at a time holds a lease. This node keeps trying for it, and loses it with its database
+ * connection; `changed` is called each time. It lasts until the engine stops. */
+void lease_request(struct engine *engine, const char *name, void (*changed)(void *arg, bool held), void *arg);

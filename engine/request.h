@@ -1,0 +1,48 @@
+/* The one door. Every surface builds a request and gets the same checks:
+ * authenticate → authorize → replay → validate → gate → gather facts → decide → commit. */
+#pragma once
+
+#include "engine/base/json.h"
+#include "engine/graph/verb.h"
+
+enum { WAIT_MAX_SECONDS = 300 };
+
+struct call;
+struct engine;
+
+/* Everything is copied by engine_submit, and any pointer but `surface` may be NULL. */
+struct request {
+    enum verb verb;
+    const char *surface; /* a name from some extension's `surfaces` */
+    /* Who asks: a token's secret, or else an actor whom the surface has authenticated itself. */
+    const char *token;
+    const char *actor;
+    const char *acts_for;
+
+    const char *target;
+    const char *name;
+    json_t *input; /* a body, or a query string's members as text; lists also take `limit` and `cursor` */
+    const char *key;
+    double wait_seconds;
+    json_t *records; /* from records_add: they commit with the change to a process, or not at all */
+};
+
+/* Borrowed for the length of the callback. */
+struct reply {
+    const struct error *error; /* NULL on success */
+    json_t *body;              /* NULL where the verb has none */
+    struct buffer bytes;       /* a query's piece of a byte stream */
+    bool created;
+    bool replayed;
+};
+
+typedef void reply_fn(void *arg, const struct reply *reply);
+
+/* Calls back exactly once, and never before it returns. The call is gone after that. */
+struct call *engine_submit(struct engine *engine, const struct request *request, reply_fn *done, void *arg);
+/* The caller has gone, so there will be no callback. A change that is under way still happens. */
+void call_abandon(struct call *call);
+
+const char *verb_name(enum verb verb);
+/* A new secret, for the state directory's admin.token. The caller frees it. */
+char *token_new_secret(void);

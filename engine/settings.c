@@ -1,0 +1,141 @@
+#include "engine/settings.h"
+
+#include <unistd.h>
+
+#define DEFAULT_LISTEN "127.0.0.1:7420"
+
+/* "./extensions/local-shell/" means "local-shell". The caller frees it. */
+static char *source_name(const char *source)
+{
+    size_t end = strlen(source);
+
+    while (end > 0 && source[end - 1] == '/')
+        end--;
+    const char *slash = memrchr(source, '/', end);
+    const char *name = slash ? slash + 1 : source;
+    return xstrndup(name, end - (size_t)(name - source));
+}
+
+static const struct config_node *sources_of(const struct config_node *root)
+{
+    return config_get(config_get(root, "extension_loading"), "sources");
+}
+
+bool settings_load_extension(const struct config_node *root, const struct extension_def *def)
+{
+    const struct config_node *sources = sources_of(root);
+
+    for (size_t i = 0; !def->always && i < config_count(sources); i++) {
+        AUTO_FREE char *name = source_name(sources->items[i]->text);
+
+        if (text_equal(name, def->name))
+            return true;
+    }
+    return def->always;
+}
+
+const struct config_node *settings_section(const struct config_node *root, const struct extension_def *def)
+{
+    if (def->always)
+        return def->section ? config_get(root, def->section) : NULL;
+    return config_get(config_get(root, "extensions"), def->name);
+}
+
+static bool check_keys(const struct config_node *root, const struct extension_def *const *available, struct error *err)
+{
+    enum { KEYS_MAX = 64 };
+    const char *keys[KEYS_MAX] = {"public_url",        "listen", "database_url", "node",
+                                  "extension_loading", "actors", "extensions"};
+    const char *optional[KEYS_MAX] = {0};
+    size_t key_count = 0;
+    size_t optional_count = 0;
+    AUTO_JSON *names = NULL;
+
+    while (keys[key_count])
+        key_count++;
+    for (; *available && key_count + optional_count < KEYS_MAX - 1; available++) {
+        if (!(*available)->always)
+            optional[optional_count++] = (*available)->name;
+        else if ((*available)->section)
+            keys[key_count++] = (*available)->section;
+    }
+    if (!config_map(root, keys, err) || !config_map(config_get(root, "extensions"), optional, err) ||
+        !config_map(config_get(root, "extension_loading"), STRINGS("sources"), err) ||
+        !config_texts(sources_of(root), &names, err))
+        return false;
+    for (size_t i = 0; i < config_count(sources_of(root)); i++) {
+        const struct config_node *source = sources_of(root)->items[i];
+        AUTO_FREE char *name = source_name(source->text);
+
+        if (text_index(optional, name) < 0)
+            return config_fail_unknown(source, "extension", name, optional, err);
+    }
+    return true;
+}
+
+static const char *keep(json_t *kept, const char *text)
+{
+    json_t *copy = text ? json_stringn_nocheck(text, strlen(text)) : NULL;
+
+    json_push(kept, copy);
+    return json_string_value(copy);
+}
+
+static bool read_setting(const struct config_node *node, const char *override, json_t *kept, const char **out,
+                         struct error *err)
+{
+    const char *text = NULL;
+
+    if (!config_text(node, &text, err))
+        return false;
+    text = text_is_blank(override) ? text : override;
+    *out = keep(kept, text_is_blank(text) ? *out : text);
+    return true;
+}
+
+static bool read_public_url(const struct config_node *node, json_t *kept, struct settings *out, struct error *err)
+{
+    const char *url = NULL;
+
+    if (!config_text(node, &url, err))
+        return false;
+    if (text_is_blank(url))
+        return true;
+
+    const char *host =
+        text_starts_with(url, "https://") || text_starts_with(url, "http://") ? strchr(url, '/') + 2 : "";
+    bool plain = true;
+    for (const char *at = host; *at; at++)
+        plain = plain && *at > ' ' && *at < 0x7f && !strchr("?#@\"'<>\\;", *at);
+    if (!host[0] || host[0] == '/' || !plain)
+        return config_fail(node, err, "public_url must look like https://ops.example.com/turnout/");
+    AUTO_FREE char *with_slash = xasprintf("%s%s", url, text_ends_with(url, "/") ? "" : "/");
+    out->public_url = keep(kept, with_slash);
+    return true;
+}
+
+bool settings_read(const struct config_node *root, const struct extension_def *const *available,
+                   const struct settings *overrides, json_t *kept, struct settings *out, struct error *err)
+{
+    char host_name[NAME_SIZE] = "localhost";
+
+    gethostname(host_name, sizeof(host_name) - 1);
+    *out = (struct settings){.config_path = keep(kept, overrides->config_path),
+                             .state_dir = keep(kept, overrides->state_dir),
+                             .node = host_name,
+                             .listen = DEFAULT_LISTEN};
+    if (!read_setting(config_get(root, "node"), overrides->node, kept, &out->node, err) ||
+        !check_keys(root, available, err) ||
+        !read_setting(config_get(root, "listen"), overrides->listen, kept, &out->listen, err) ||
+        !read_setting(config_get(root, "database_url"), overrides->database_url, kept, &out->database_url, err) ||
+        !read_public_url(config_get(root, "public_url"), kept, out, err)) {
+        out->node = NULL;
+        return false;
+    }
+    if (!text_is_name(out->node))
+        return config_fail(text_is_blank(overrides->node) ? config_get(root, "node") : NULL, err,
+                           "the node's name '%s' must be 1 to 64 letters, digits, '_', '.' and '-'; set it with --node",
+                           out->node);
+    out->access = access_read(config_get(root, "actors"), err);
+    return out->access != NULL;
+}
