@@ -1,0 +1,1 @@
+check_programs += {'name': 'engine_base', 'sources': files('base_test.c')}

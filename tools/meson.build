@@ -1,0 +1,5 @@
+foreach part : ['turnout', 'packaging']
+  if import('fs').exists(part / 'meson.build')
+    subdir(part)
+  endif
+endforeach

@@ -1,0 +1,51 @@
+/* A subcommand of `turnout`. Each is a const descriptor beside its function, and its meson.build adds
+ * it to `command_symbols`. */
+#pragma once
+
+#include "engine/base/json.h"
+
+enum { EXIT_USAGE = 2 };
+
+struct option_def {
+    const char *name;  /* without the dashes */
+    const char *value; /* what its value is called in the help; NULL for a flag */
+    const char *help;
+    char letter;
+    const char *variable; /* an environment variable that the option beats */
+};
+
+struct invocation {
+    const struct command_def *command;
+    json_t *options;
+    char **operands; /* NULL-terminated */
+    size_t operand_count;
+};
+
+struct command_def {
+    const char *name;
+    const char *group; /* its heading in `turnout --help` */
+    const char *summary;
+    const char *operands;             /* as the usage line shows them */
+    const char *details;              /* more paragraphs for its own help */
+    const struct option_def *options; /* ends with a NULL name */
+    size_t min_operands;
+    size_t max_operands;
+    bool operands_end_options; /* as for `run`: everything from the first operand on is an operand */
+    int usage_status;          /* the exit status for bad usage, if not EXIT_USAGE */
+    int (*run)(const struct invocation *invocation);
+};
+
+/* These end with NULL, and are made by the build. */
+extern const struct command_def *const all_commands[];
+extern const struct extension_def *const all_extensions[];
+
+/* The option's value, else its variable's, else NULL. */
+const char *option_text(const struct invocation *invocation, const char *name);
+bool option_flag(const struct invocation *invocation, const char *name);
+
+/* `argv` starts after the command's name. Sets *help instead of failing when --help is given. */
+MUST_CHECK bool invocation_parse(struct invocation *invocation, char **argv, bool *help, struct error *err);
+void invocation_free(struct invocation *invocation);
+
+/* Writes "turnout: MESSAGE" to stderr, safe for a terminal, and returns `status`. */
+int complain(int status, const char *format, ...) PRINTF(2, 3);
