@@ -1,0 +1,31 @@
+/* The flags and variables that say which server is meant, for `serve` and the commands beside it. */
+#pragma once
+
+#include "engine/extension.h"
+#include "tools/turnout/command.h"
+#include "tools/turnout/state_dir.h"
+
+#define SERVER_GROUP "Running a server"
+
+#define SERVER_OPTIONS                                                                                                 \
+    {"config", "FILE", "The configuration; default: turnout.yaml in the state directory",                              \
+     .variable = "TURNOUT_CONFIG"},                                                                                    \
+        STATE_DIR_OPTION,                                                                                              \
+        {"listen", "HOST:PORT|off", "Where to serve HTTP; default: 127.0.0.1:7420", .variable = "TURNOUT_LISTEN"},     \
+        {"database-url", "URL", "PostgreSQL to use; default: a private cluster", .variable = "TURNOUT_DATABASE_URL"},  \
+    {                                                                                                                  \
+        "node", "NAME", "This server's name; default: the host name", .variable = "TURNOUT_NODE"                       \
+    }
+
+struct server_options {
+    char *state_dir;
+    char *config_path;
+    bool config_is_missing; /* none was named, and the state directory has none yet */
+    const struct invocation *invocation;
+};
+
+/* Changes nothing on disk. Free *out whether or not this succeeds. */
+MUST_CHECK bool server_options_read(const struct invocation *invocation, struct server_options *out, struct error *err);
+/* The configuration, with flags and variables applied. A missing one reads as an empty file. */
+struct registry *server_options_load(const struct server_options *options, struct error *err);
+void server_options_free(struct server_options *options);
