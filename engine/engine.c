@@ -217,6 +217,8 @@ void engine_free(struct engine *engine)
         return;
     engine->phase = PHASE_STOPPED;
     close_store(engine);
+    driver_stop(engine);
+    works_detach_all(engine);
     driver_free(engine);
     door_free(engine);
     timers_free(engine);

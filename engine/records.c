@@ -65,6 +65,11 @@ void records_read(struct engine *engine, const char *space, const char *prefix, 
                 count);
 }
 
+void records_pinned_revisions(struct engine *engine, rows_fn *done, void *arg)
+{
+    STORE_QUERY(engine->store, STORE_SCAN, done, arg, select_pinned_revisions, engine->node);
+}
+
 void lease_request(struct engine *engine, const char *name, void (*changed)(void *arg, bool held), void *arg)
 {
     struct lease *lease = NEW(struct lease);

@@ -16,6 +16,9 @@ void records_write(struct engine *engine, const json_t *records, void (*done)(vo
 void records_read(struct engine *engine, const char *space, const char *prefix, const char *after, int limit,
                   rows_fn *done, void *arg);
 
+/* Rows of {definition, revision}: every revision that one of this node's processes, ended or not, is pinned to. */
+void records_pinned_revisions(struct engine *engine, rows_fn *done, void *arg);
+
 /* One node at a time holds a lease. This node keeps trying for it, and loses it with its database
  * connection; `changed` is called each time. It lasts until the engine stops. */
 void lease_request(struct engine *engine, const char *name, void (*changed)(void *arg, bool held), void *arg);

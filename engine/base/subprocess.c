@@ -49,7 +49,10 @@ static _Noreturn void become(const struct subprocess_options *options, const int
         ready = setgroups(0, NULL) == 0 && setgid(options->gid) == 0 && setuid(options->uid) == 0;
     /* After the change of user, which clears the parent-death signal. */
     ready = ready && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent;
-    if (ready && (!options->directory || chdir(options->directory) == 0))
+    ready = ready && (!options->directory || chdir(options->directory) == 0);
+    if (ready && options->function)
+        _exit(options->function(options->function_arg));
+    if (ready)
         execvpe(options->argv[0], (char *const *)options->argv,
                 options->environment ? (char *const *)options->environment : environ);
     dprintf(2, "cannot run %s: %s\n", options->argv[0], strerror(errno));

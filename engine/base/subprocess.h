@@ -21,6 +21,9 @@ struct subprocess_options {
     bool switch_user;    /* run as uid and gid, with no other groups; needs root */
     uid_t uid;
     gid_t gid;
+    /* Runs in the child in place of a program, and gives its exit status. argv[0] then only names it. */
+    int (*function)(void *arg);
+    void *function_arg;
 };
 
 struct subprocess_result {

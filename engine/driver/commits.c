@@ -61,7 +61,7 @@ static bool stage_child(struct part *parent, const struct process_event *cause, 
 {
     struct engine *engine = parent->lane->engine;
     const struct child_launch *launch = &parent->change.child;
-    const struct definition *definition = catalog_launcher(&engine->catalog, launch->definition);
+    const struct definition *definition = launch->definition;
     AUTO(process_event_clear)
     struct process_event event = {.type = EVENT_REQUEST,
                                   .verb = VERB_LAUNCH,
@@ -69,8 +69,6 @@ static bool stage_child(struct part *parent, const struct process_event *cause, 
                                   .node = engine->node,
                                   .parent = &parent->change.process};
 
-    if (!definition)
-        return error_set(err, ERROR_NOT_FOUND, "the definition %s is not in service", launch->definition);
     if (depth == CHILD_DEPTH_MAX)
         return error_set(err, ERROR_STEP_LIMIT, "child processes nest deeper than %d", CHILD_DEPTH_MAX);
     event.input = form_read(definition->form, launch->input, err);

@@ -66,7 +66,7 @@ struct change {
     bool stops_work;
     struct child_launch {
         char process_id[ID_SIZE];
-        char definition[NAME_SIZE];
+        const struct definition *definition;
         json_t *input;
     } child;
 };

@@ -3,12 +3,12 @@
 void step_take(struct step *step, const char *outcome)
 {
     step->edge = turn_def_edge(step->turn_def, outcome);
-    if (!step->edge) {
+    if (!step->edge && step->turn->stop_reason != STOP_ABORT) {
         step_fail(step, "%s ended with '%s', and the graph does not say what follows", step->turn->name, outcome);
         return;
     }
     step->verdict = VERDICT_TAKE;
-    step->target = step->edge->to[0];
+    step->target = step->edge ? step->edge->to[0] : COMPLETED;
 }
 
 void step_route(struct step *step, const char *target)
@@ -118,12 +118,12 @@ void step_claim_fence(struct step *step, const char *fence, unsigned flags)
     TEXT_COPY(claim->fence, fence);
 }
 
-void step_launch_child(struct step *step, const char *definition, json_t *input)
+void step_launch_child(struct step *step, const struct definition *definition, json_t *input)
 {
     struct child_launch *child = &step->change->child;
 
     id_next(&step->ids, "prc", child->process_id);
-    TEXT_COPY(child->definition, definition);
+    child->definition = definition;
     json_decref(child->input);
     child->input = input;
     step_set_detail(step, "childId", json_text(child->process_id));

@@ -26,7 +26,7 @@ struct step {
 };
 
 /* Takes the edge of that name once the callback returns. If the turn has none, it fails. During an
- * abort, only an edge to a turn that `blocks` is followed; any other ends the process. */
+ * abort, only an edge to a turn that `blocks` is followed; any other outcome ends the process. */
 void step_take(struct step *step, const char *outcome);
 /* Picks among the chosen edge's targets; in `retry`, among all turns. */
 void step_route(struct step *step, const char *target);
@@ -60,5 +60,6 @@ enum claim_flags {
 void step_claim_fence(struct step *step, const char *fence, unsigned flags);
 
 /* In the `enter` of a turn whose work is child_work: launches a process in this same commit, with
- * this process's owner. The input is checked by the child's form; `authorize` and `gate` are not run. */
-void step_launch_child(struct step *step, const char *definition, json_t *input);
+ * this process's owner. The input is checked by the child's form; `authorize` and `gate` are not run.
+ * The definition must have gone through engine_define. */
+void step_launch_child(struct step *step, const struct definition *definition, json_t *input);

@@ -132,4 +132,7 @@ STATEMENT(select_records, 4,
           "SELECT key, value FROM records WHERE namespace = $1 AND key >= $2 AND key < $2 || chr(1114111) AND key > $3"
           " ORDER BY key LIMIT $4");
 
+STATEMENT(select_pinned_revisions, 1,
+          "SELECT DISTINCT definition, revision FROM processes WHERE node = $1 AND revision IS NOT NULL");
+
 STATEMENT(lock_lease, 1, "SELECT pg_try_advisory_lock(lock_key('lease', $1)) AS locked");

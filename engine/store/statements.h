@@ -34,5 +34,6 @@ extern const struct statement retire_file_tokens; /* label, the hash that stays 
 extern const struct statement insert_file_token;  /* id, hash, label */
 extern const struct statement list_tokens;        /* actor or NULL for all, before id, limit */
 
-extern const struct statement select_records; /* namespace, key prefix, after key, limit */
-extern const struct statement lock_lease;     /* name */
+extern const struct statement select_records;          /* namespace, key prefix, after key, limit */
+extern const struct statement select_pinned_revisions; /* node */
+extern const struct statement lock_lease;              /* name */
