@@ -1,0 +1,197 @@
+#include "processes/workspace/approval.h"
+
+#include "engine/base/clock.h"
+#include "engine/base/display.h"
+
+const struct field approval_form[] = {
+    {.name = "note", .type = FIELD_TEXT, .label = "Note", .max_bytes = 4 * KIB},
+    {0},
+};
+
+/* Both the pinned rule and today's must agree, so a later edit of the file can take a grant away but never add one. */
+static bool holds_grant(const struct workspace *workspace, const json_t *pinned, const char *owner,
+                        const struct actor *actor)
+{
+    if (!workspace || !actor || actor->bot)
+        return false;
+    if (pinned)
+        return json_has_text(pinned, actor->name) && json_has_text(workspace->approvers, actor->name);
+    if (!text_equal(actor->name, owner))
+        return false;
+    return !workspace->approvers && workspace_may_operate(workspace, actor);
+}
+
+static const json_t *pinned_approvers(const struct workspace *workspace, const struct process *process)
+{
+    if (process)
+        return json_get(process->params, "approvers");
+    return workspace ? workspace->approvers : NULL;
+}
+
+json_t *approval_answerers(const struct world *world, const struct workspace *workspace, const struct process *process,
+                           const char *requester)
+{
+    const json_t *pinned = pinned_approvers(workspace, process);
+    const char *owner = process ? process->owner : requester;
+    json_t *names = json_array();
+
+    for (size_t i = 0; i < (pinned ? json_array_size(pinned) : 1); i++) {
+        const char *name = pinned ? json_string_value(json_array_get(pinned, i)) : owner;
+
+        if (holds_grant(workspace, pinned, owner, access_find(world->access, name)) &&
+            !(pinned && text_equal(name, requester)))
+            json_push(names, json_text(name));
+    }
+    return names;
+}
+
+bool approval_check_answerable(const struct world *world, const struct workspace *workspace,
+                               const struct process *process, const char *requester, struct error *err)
+{
+    AUTO_JSON *names = approval_answerers(world, workspace, process, requester);
+    const struct actor *owner = access_find(world->access, process ? process->owner : requester);
+    const char *why = "its owner no longer holds the grant to approve; launch a new process";
+
+    if (json_array_size(names) > 0)
+        return true;
+    if (pinned_approvers(workspace, process))
+        why = "nobody approves their own request, and no other approver of this process holds that grant today; add "
+              "one to the workspace's `approvers`, and launch a new process";
+    else if (owner && owner->bot)
+        why = "a bot never approves; list a person under the workspace's `approvers`, and launch a new process";
+    return error_set(err, ERROR_FORBIDDEN, "nobody could approve this request: %s", why);
+}
+
+bool approval_authorize(const struct attempt *attempt, struct error *err)
+{
+    const struct process *process = attempt->process;
+    const struct actor *actor = attempt->actor;
+    const json_t *pinned = json_get(process->params, "approvers");
+
+    if (holds_grant(workspace_of(attempt->definition, process), pinned, process->owner, actor))
+        return true;
+    if (actor->bot)
+        return error_set(err, ERROR_FORBIDDEN, "a bot never answers an approval request");
+    if (pinned ? json_has_text(pinned, actor->name) : text_equal(actor->name, process->owner))
+        return error_set(err, ERROR_FORBIDDEN, "'%s' no longer holds the grant to approve in this workspace",
+                         actor->name);
+    if (pinned)
+        return error_set(err, ERROR_FORBIDDEN, "only the approvers that the process was launched with may answer");
+    return error_set(err, ERROR_FORBIDDEN, "only the process's owner, %s, may answer", process->owner);
+}
+
+bool approval_gate(const struct attempt *attempt, struct error *err)
+{
+    const struct process *process = attempt->process;
+
+    if (attempt->verb != VERB_ACT || text_index(STRINGS("allow", "deny"), attempt->action) < 0)
+        return true;
+    if (json_get(process->params, "approvers") &&
+        text_equal(attempt->actor->name, json_get_text(process->memo, "requester")))
+        return error_set(err, ERROR_FORBIDDEN, "another approver must answer: this request is your own");
+    return text_equal(attempt->action, "deny") ||
+           workspace_check_usable(workspaces_of(attempt->definition), json_get_text(process->params, "workspace"), err);
+}
+
+static json_t *shown_with(void (*add)(struct buffer *out, const char *bytes, size_t length), const char *text)
+{
+    AUTO_BUFFER shown = {0};
+
+    if (!text)
+        return NULL;
+    add(&shown, text, strlen(text));
+    return json_text(buffer_text(&shown));
+}
+
+static void add_item(struct buffer *out, const char *label, const char *text)
+{
+    if (!text)
+        return;
+    buffer_printf(out, "- %s: ", label);
+    markdown_add_code_span(out, text);
+    buffer_add_char(out, '\n');
+}
+
+static json_t *describe_in_markdown(const json_t *request)
+{
+    const char *command = json_get_text(request, "command");
+    const char *diff = json_get_text(request, "diff");
+    AUTO_BUFFER out = {0};
+
+    buffer_add_text(&out, "**Approval needed**\n\n");
+    if (command || diff) {
+        markdown_add_code_block(&out, command ? "sh" : "diff", command ? command : diff);
+        buffer_add_char(&out, '\n');
+    }
+    add_item(&out, "Requester", json_get_text(request, "requester"));
+    add_item(&out, "Reason", json_get_text(request, "reason"));
+    add_item(&out, "Directory", json_get_text(request, "cwd"));
+    if (json_get(request, "timeoutMs"))
+        buffer_printf(&out, "- Timeout: %.10g s\n", json_get_number(request, "timeoutMs") / 1000);
+    if (text_equal(json_get_text(request, "sandbox"), sandbox_names[SANDBOX_NONE]))
+        buffer_add_text(&out, "- Sandbox: **none**. Commands have all the rights of the server's user.\n");
+    else
+        buffer_printf(&out, "- Sandbox: bubblewrap, %s network\n",
+                      json_get_boolean(request, "network") ? "with" : "no");
+    return json_text(out.data);
+}
+
+void approval_ask(struct step *step, const struct approval_request *request)
+{
+    const struct workspace *workspace = workspace_of(step->definition, step->process);
+
+    if (!workspace) {
+        step_fail(step, "nobody can be asked, since the workspace is no longer in the configuration");
+        return;
+    }
+    int64_t expires_ms = step->event->at_ms + workspace->approval_timeout_ms;
+    const char *summary = request->summary ? request->summary : request->command;
+    json_t *shown = json_object();
+
+    json_put(shown, "command", shown_with(display_add_visible, request->command));
+    json_put(shown, "cwd", shown_with(display_add_line, request->cwd));
+    json_put(shown, "timeoutMs", request->timeout_ms ? json_integer(request->timeout_ms) : NULL);
+    json_put(shown, "sandbox", json_text(sandbox_names[workspace->sandbox]));
+    json_put(shown, "network", json_boolean(workspace->network || workspace->sandbox == SANDBOX_NONE));
+    json_put(shown, "workspace", json_text(workspace->name));
+    json_put(shown, "path", shown_with(display_add_line, request->path));
+    json_put(shown, "diff", shown_with(display_add_visible, request->diff));
+    json_put(shown, "reason", shown_with(display_add_visible, request->reason));
+    json_put(shown, "requester", json_text(request->requester));
+    json_put(shown, "approvers", approval_answerers(step->world, workspace, step->process, request->requester));
+    json_put(shown, "expiresAt", json_time(expires_ms));
+
+    step_set_detail(step, "summary", shown_with(display_add_visible, summary));
+    step_set_detail(step, "markdown", describe_in_markdown(shown));
+    step_set_detail(step, "request", shown);
+    /* On the process, because the gate also draws lists, where turns have no detail. */
+    step_set_memo(step, "requester", json_text(request->requester));
+    step_set_timer(step, expires_ms);
+}
+
+void approval_record_decision(struct step *step)
+{
+    const struct process_event *event = step->event;
+    json_t *decision = json_object();
+
+    json_put(decision, "actor", json_text(event->actor));
+    json_put(decision, "at", json_time(event->at_ms));
+    json_put(decision, "surface", json_text(event->surface));
+    json_put(decision, "note", json_text(json_get_text(event->input, "note")));
+    step_set_detail(step, "decision", decision);
+}
+
+bool approval_decide(struct step *step, struct error *err)
+{
+    /* After an outage, an answer can arrive before the overdue timer fires. */
+    if (step->process->timer_ms && step->event->at_ms >= step->process->timer_ms)
+        return error_set(err, ERROR_STALE_TURN, "the request has expired; it must be submitted again");
+    approval_record_decision(step);
+    step_pass(step, json_incref(step->turn->input));
+    return true;
+}
+
+void approval_expire(struct step *step)
+{
+    step_take(step, "expired");
+}

@@ -1,0 +1,38 @@
+/* A command in a workspace: its sandbox, secrets, fence and recovery. A turn runs one like this:
+ *
+ *   {.work = &workspace_run_work, .enter = (calls workspace_run_enter),
+ *    .settle = (calls workspace_run_settle), .interrupt = (calls workspace_run_interrupt)}
+ *
+ * The last two record `result` and `markdown`, and leave the choice of the edge to the caller. */
+#pragma once
+
+#include "engine/graph/work.h"
+#include "processes/workspace/workspace.h"
+
+enum run_ending {
+    RUN_FINISHED, /* result.exitCode or result.signal says how */
+    RUN_TIMED_OUT,
+    RUN_CANCELLED,
+    RUN_ERROR,    /* it never started */
+    RUN_UNPROVEN, /* take an edge to the recovery turn: its input is already passed */
+};
+
+extern const struct work_def workspace_run_work;
+/* The turn query `output`, as a row of a definition's queries. */
+#define WORKSPACE_OUTPUT_QUERY                                                                                         \
+    {                                                                                                                  \
+        .name = "output", .of_turn = true, .form = workspace_output_form, .run = workspace_run_output                  \
+    }
+extern const struct field workspace_output_form[];
+void workspace_run_output(struct inquiry *inquiry);
+
+/* Everything that decides what will run, as JSON to store: {command, cwd, timeoutMs, env, shell, root,
+ * sandbox, network}. `folder` is relative to the workspace, or NULL; `options` are resolved. If the
+ * workspace's folder or sandbox has changed by the time that it starts, it ends as RUN_ERROR. */
+json_t *workspace_run_order(const struct workspace *workspace, const char *command, const char *folder,
+                            const struct run_options *options);
+
+/* Keeps the order and sets `summary`. With `claim_fence`, the turn queues for the workspace's fence. */
+void workspace_run_enter(struct step *step, const json_t *order, int64_t sequence, bool claim_fence);
+enum run_ending workspace_run_settle(struct step *step);
+enum run_ending workspace_run_interrupt(struct step *step);
