@@ -1,0 +1,247 @@
+#include "extensions/http/exchange.h"
+
+#include "engine/engine.h"
+#include "extensions/http/problem.h"
+
+#include <event2/buffer.h>
+#include <event2/http.h>
+#include <strings.h>
+
+enum { PAUSE_MS = 50 };
+
+static const struct {
+    enum evhttp_cmd_type command;
+    const char *name;
+} methods[] = {
+    {EVHTTP_REQ_GET, "GET"},     {EVHTTP_REQ_HEAD, "GET"},      {EVHTTP_REQ_POST, "POST"},
+    {EVHTTP_REQ_PATCH, "PATCH"}, {EVHTTP_REQ_DELETE, "DELETE"},
+};
+
+/* Whatever a reply holds, a browser must not run it, frame it, keep it or hand it to another site. */
+static const char *const usual_headers[][2] = {
+    {"Cache-Control", "no-store"},
+    {"Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'"},
+    {"Cross-Origin-Resource-Policy", "same-origin"},
+    {"X-Content-Type-Options", "nosniff"},
+};
+
+static void free_exchange(struct exchange *exchange)
+{
+    if (exchange->call)
+        call_abandon(exchange->call);
+    timer_free(exchange->timer);
+    free(exchange->token);
+    free(exchange->target);
+    free(exchange->name);
+    json_decref(exchange->input);
+    buffer_free(&exchange->gathered);
+    free(exchange);
+}
+
+static void on_closed(struct connection_user *user)
+{
+    struct exchange *exchange = OWNER_OF(user, struct exchange, user);
+
+    /* evhttp frees a request that is still on its connection, and leaves a detached one to us. */
+    if (!evhttp_request_get_connection(exchange->http))
+        evhttp_request_free(exchange->http);
+    free_exchange(exchange);
+}
+
+static void on_drained(struct connection_user *user)
+{
+    struct exchange *exchange = OWNER_OF(user, struct exchange, user);
+
+    if (exchange->next)
+        timer_soon(exchange->timer);
+}
+
+struct exchange *exchange_new(struct http_server *server, struct evhttp_request *http)
+{
+    struct exchange *exchange = NEW(struct exchange);
+    enum evhttp_cmd_type command = evhttp_request_get_command(http);
+
+    exchange->server = server;
+    exchange->http = http;
+    exchange->method = "";
+    exchange->head = command == EVHTTP_REQ_HEAD;
+    exchange->user = (struct connection_user){on_closed, on_drained};
+    exchange->connection = connection_take(server->connections, http, &exchange->user);
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        if (methods[i].command == command)
+            exchange->method = methods[i].name;
+    for (size_t i = 0; i < COUNT_OF(usual_headers); i++)
+        evhttp_add_header(evhttp_request_get_output_headers(http), usual_headers[i][0], usual_headers[i][1]);
+    return exchange;
+}
+
+const char *exchange_header(const struct exchange *exchange, const char *name)
+{
+    return evhttp_find_header(evhttp_request_get_input_headers(exchange->http), name);
+}
+
+void exchange_set_header(struct exchange *exchange, const char *name, const char *format, ...)
+{
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(exchange->http);
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *value = xvasprintf(format, arguments);
+    va_end(arguments);
+    evhttp_remove_header(headers, name);
+    evhttp_add_header(headers, name, value);
+}
+
+static void on_reply(void *arg, const struct reply *reply)
+{
+    struct exchange *exchange = arg;
+
+    exchange->call = NULL;
+    exchange->answered(exchange, reply);
+}
+
+void exchange_submit(struct exchange *exchange, answer_fn *answered)
+{
+    const struct request request = {
+        .verb = exchange->verb,
+        .surface = exchange->surface,
+        .token = exchange->token,
+        .acts_for = exchange_header(exchange, "Turnout-Actor"),
+        .target = exchange->target,
+        .name = exchange->name,
+        .input = exchange->input,
+        .key = text_equal(exchange->method, "GET") ? NULL : exchange_header(exchange, "Idempotency-Key"),
+        .wait_seconds = exchange->wait_seconds,
+    };
+
+    if (exchange->wait_seconds > 0)
+        connection_watch(exchange->connection);
+    exchange->answered = answered;
+    exchange->call = engine_submit(exchange->server->extension->engine, &request, on_reply, exchange);
+}
+
+/* Frees the exchange, and leaves its request for one last call of evhttp. */
+static struct evhttp_request *finish(struct exchange *exchange)
+{
+    struct evhttp_request *http = exchange->http;
+
+    connection_release(exchange->connection);
+    free_exchange(exchange);
+    return http;
+}
+
+void exchange_send(struct exchange *exchange, int status, const char *content_type, const char *bytes, size_t length)
+{
+    if (content_type) {
+        exchange_set_header(exchange, "Content-Type", "%s", content_type);
+        exchange_set_header(exchange, "Content-Length", "%zu", length);
+    }
+    if (!exchange->head && length > 0)
+        evbuffer_add(evhttp_request_get_output_buffer(exchange->http), bytes, length);
+    evhttp_send_reply(finish(exchange), status, status_phrase(status), NULL);
+}
+
+static void send_as_json(struct exchange *exchange, int status, const char *content_type, const json_t *body)
+{
+    AUTO_BUFFER text = {0};
+
+    json_write(&text, body);
+    buffer_add_char(&text, '\n');
+    exchange_send(exchange, status, content_type, text.data, text.length);
+}
+
+void exchange_send_json(struct exchange *exchange, int status, const json_t *body)
+{
+    send_as_json(exchange, status, "application/json", body);
+}
+
+void exchange_send_problem(struct exchange *exchange, const json_t *problem)
+{
+    int status = (int)json_get_integer(problem, "status");
+
+    if (status == problem_status(ERROR_UNAUTHENTICATED))
+        exchange_set_header(exchange, "WWW-Authenticate", "Bearer realm=\"turnout\"");
+    if (status == HTTP_SERVUNAVAIL)
+        exchange_set_header(exchange, "Retry-After", "1");
+    send_as_json(exchange, status, PROBLEM_TYPE, problem);
+}
+
+void exchange_refuse(struct exchange *exchange, const struct error *err)
+{
+    AUTO_JSON *problem = problem_new(problem_status(err->code), err);
+
+    exchange_send_problem(exchange, problem);
+}
+
+void exchange_relay(struct exchange *exchange, const struct reply *reply)
+{
+    if (reply->replayed)
+        exchange_set_header(exchange, "Idempotent-Replayed", "true");
+    if (reply->error)
+        exchange_refuse(exchange, reply->error);
+    else if (reply->body)
+        exchange_send_json(exchange, reply->created ? 201 : HTTP_OK, reply->body);
+    else
+        exchange_send(exchange, HTTP_NOCONTENT, NULL, NULL, 0);
+}
+
+bool exchange_stream(struct exchange *exchange, const char *content_type)
+{
+    const char *persistence = exchange_header(exchange, "Connection");
+
+    if (exchange->streaming)
+        return true;
+    exchange_set_header(exchange, "Content-Type", "%s", content_type);
+    exchange_set_header(exchange, "X-Accel-Buffering", "no");
+    if (exchange->head) {
+        exchange_send(exchange, HTTP_OK, NULL, NULL, 0);
+        return false;
+    }
+    /* An HTTP/1.0 stream ends with its connection. Asked to keep that, evhttp would promise an empty body. */
+    if (persistence && strcasecmp(persistence, "close") != 0)
+        evhttp_remove_header(evhttp_request_get_input_headers(exchange->http), "Connection");
+    exchange->streaming = true;
+    evhttp_send_reply_start(exchange->http, HTTP_OK, status_phrase(HTTP_OK));
+    connection_watch(exchange->connection);
+    return true;
+}
+
+void exchange_write(struct exchange *exchange, const struct buffer *bytes)
+{
+    struct evbuffer *piece = xcheck(evbuffer_new());
+
+    evbuffer_add(piece, buffer_text(bytes), bytes->length);
+    evhttp_send_reply_chunk(exchange->http, piece);
+    evbuffer_free(piece);
+}
+
+static void on_timer(void *arg)
+{
+    struct exchange *exchange = arg;
+    exchange_fn *next = exchange->next;
+
+    exchange->next = NULL;
+    next(exchange);
+}
+
+void exchange_continue(struct exchange *exchange, const struct buffer *bytes, exchange_fn *next)
+{
+    if (!exchange->timer)
+        exchange->timer = timer_new(engine_base(exchange->server->extension->engine), on_timer, exchange);
+    exchange->next = next;
+    if (bytes->length > 0)
+        exchange_write(exchange, bytes);
+    else
+        timer_set(exchange->timer, PAUSE_MS);
+}
+
+void exchange_end(struct exchange *exchange)
+{
+    evhttp_send_reply_end(finish(exchange));
+}
+
+void exchange_break(struct exchange *exchange)
+{
+    /* The exchange goes when its connection does. */
+    connection_break(exchange->connection);
+}
