@@ -1,1 +1,9 @@
-check_programs += {'name': 'engine_base', 'sources': files('base_test.c')}
+bakery = declare_dependency(
+  link_with: static_library('bakery', files('bakery.c', 'bakery_definition.c', 'wire.c'), dependencies: support_dependencies),
+)
+
+check_programs += [
+  {'name': 'engine_base', 'sources': files('base_test.c')},
+  {'name': 'engine_admission', 'sources': files('admission_test.c'), 'dependencies': [bakery]},
+  {'name': 'engine_driver', 'sources': files('driver_test.c'), 'dependencies': [bakery]},
+]

@@ -76,9 +76,10 @@ void postgres_start(void)
         ck_assert(postgres_run(STRINGS("initdb", "-D", data, "-U", "turnout", "-A", "trust", "-E", "UTF8",
                                        "--locale=C.UTF-8", "--no-sync", "--wal-segsize=1")));
     if (!file_exists(textf("%s/postmaster.pid", data)))
-        ck_assert(
-            postgres_run(STRINGS("pg_ctl", "start", "-w", "-D", data, "-l", textf("%s/log", folder), "-o",
-                                 textf("-k %s -c listen_addresses= -c fsync=off -c shared_buffers=32MB", folder))));
+        ck_assert(postgres_run(STRINGS(
+            "pg_ctl", "start", "-w", "-D", data, "-l", textf("%s/log", folder), "-o",
+            textf("-k %s -c listen_addresses= -c fsync=off -c shared_buffers=32MB -c max_prepared_transactions=2",
+                  folder))));
 }
 
 void postgres_stop(bool immediately)
