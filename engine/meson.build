@@ -20,6 +20,7 @@ base_library = static_library(
     'base/log.c',
     'base/loop.c',
     'base/memory.c',
+    'base/redact.c',
     'base/subprocess.c',
     'base/table.c',
     'base/text.c',

@@ -1,5 +1,7 @@
 #include "extensions/http/problem.h"
 
+#include "engine/base/redact.h"
+
 static const int statuses[ERROR_INTERNAL] = {
     [ERROR_INVALID_REQUEST] = 400,
     [ERROR_UNAUTHENTICATED] = 401,
@@ -57,17 +59,24 @@ const char *status_phrase(int status)
     return "Internal Server Error";
 }
 
+static json_t *shown(const char *message)
+{
+    AUTO_FREE char *redacted = redact_text(message);
+
+    return json_text(redacted);
+}
+
 json_t *problem_new(int status, const struct error *err)
 {
     json_t *problem = json_pack("{ss ss si ss so}", "type", "about:blank", "title", status_phrase(status), "status",
-                                status, "code", error_code_name(err->code), "detail", json_text(err->message));
+                                status, "code", error_code_name(err->code), "detail", shown(err->message));
 
     if (err->code == ERROR_INVALID_INPUT || err->field_count > 0) {
         json_t *errors = json_array();
 
         for (size_t i = 0; i < err->field_count; i++)
-            json_push(errors, json_pack("{so so}", "field", json_text(err->fields[i].field), "message",
-                                        json_text(err->fields[i].message)));
+            json_push(errors, json_pack("{so so}", "field", shown(err->fields[i].field), "message",
+                                        shown(err->fields[i].message)));
         json_put(problem, "errors", errors);
     }
     return problem;
