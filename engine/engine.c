@@ -8,6 +8,8 @@
 #include "engine/driver/works.h"
 #include "engine/extension.h"
 #include "engine/internal.h"
+#include "engine/nodes/mailbox.h"
+#include "engine/nodes/peers.h"
 
 #define TICK_MS SECOND_MS
 #define HEARTBEAT_MS (10 * SECOND_MS)
@@ -105,6 +107,7 @@ static void on_tick(void *arg)
     driver_retry(engine);
     if (engine->phase != PHASE_READY)
         return;
+    peers_publish(engine);
     timers_retry(engine);
     leases_try(engine);
     if (now_ms >= engine->heartbeat_due_ms) {
@@ -153,10 +156,17 @@ static void on_admin_token_stored(void *arg, json_t *rows, const struct error *e
     registry_start(engine->options.registry, engine, on_extensions_started, engine);
 }
 
+static void on_news(void *arg, const char *news)
+{
+    peers_notice(arg, news);
+    mailbox_notice(arg, news);
+}
+
 static void on_store_up(void *arg, const struct store_claim *claim)
 {
     struct engine *engine = arg;
 
+    on_news(engine, NULL);
     if (engine->phase == PHASE_CONNECTING) {
         engine->claim = *claim;
         door_store_admin_token(engine, on_admin_token_stored);
@@ -183,6 +193,7 @@ struct engine *engine_start(const struct engine_options *options, struct error *
                                           .watermark_path = watermark_path,
                                           .up = on_store_up,
                                           .down = on_store_down,
+                                          .notified = on_news,
                                           .failed = fail,
                                           .arg = engine};
 
@@ -192,6 +203,7 @@ struct engine *engine_start(const struct engine_options *options, struct error *
     engine->base = options->base;
     TEXT_COPY(engine->node, options->node);
     engine->access = registry_settings(options->registry)->access;
+    access_set_node(engine->access, engine->node);
     engine->fences = fences_new();
     engine->world = (struct world){.access = engine->access, .fences = engine->fences};
     engine->tick = timer_new(engine->base, on_tick, engine);

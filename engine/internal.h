@@ -38,6 +38,8 @@ struct engine {
     struct driver *driver;
     struct timers *timers;
     struct door *door;
+    struct mailbox *mailbox;
+    int64_t published_generation;
     struct lease *leases;
     struct watcher *watchers;
 

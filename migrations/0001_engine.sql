@@ -11,8 +11,26 @@ CREATE TABLE nodes (
     commits bigint NOT NULL DEFAULT 0, -- tells whether a commit whose reply was lost has landed
     behind boolean NOT NULL DEFAULT false, -- the database may have forgotten work that ran
     started_at timestamptz NOT NULL DEFAULT now(),
-    seen_at timestamptz NOT NULL DEFAULT now()
+    seen_at timestamptz NOT NULL DEFAULT now(),
+    retired_at timestamptz
 ) WITH (fillfactor = 20);
+
+-- Who may see each node's processes, from that node's configuration.
+CREATE TABLE node_access (
+    node text PRIMARY KEY,
+    access json NOT NULL
+);
+
+-- Requests on their way to another node. They live for seconds, so they need not survive a crash.
+CREATE UNLOGGED TABLE mailbox (
+    id text COLLATE "C" PRIMARY KEY,
+    node text NOT NULL,
+    deadline timestamptz NOT NULL,
+    opened boolean NOT NULL DEFAULT false,
+    request text NOT NULL,
+    answer text
+);
+CREATE INDEX mailbox_by_node ON mailbox (node, deadline);
 
 CREATE TABLE processes (
     id text COLLATE "C" PRIMARY KEY,

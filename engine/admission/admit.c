@@ -1,9 +1,9 @@
 /* Requests that change a process. The checks run at the head of the process's lane, so they see what
  * `decide` will see. Facts are gathered outside the lane, so that a slow one delays no cancel or
  * outcome, and are gathered again if the process has changed meanwhile. */
+#include "engine/admission/forward.h"
 #include "engine/admission/replay.h"
 #include "engine/admission/verbs.h"
-#include "engine/extension.h"
 #include "engine/graph/gate.h"
 
 enum { ATTEMPTS_MAX = 8, AUDITED_TEXT_BYTES = 2048 };
@@ -23,17 +23,20 @@ static const struct edge_def *action_of(const struct call *call, const struct pr
     return definition_action(definition_of(call, process), process->turn.name, call->name);
 }
 
+static const char *owning_node(const struct call *call)
+{
+    return call->verb == VERB_LAUNCH ? json_get_text(call->values, "node") : call->hold.process.node;
+}
+
 static bool find_target(const struct call *call, const struct attempt *attempt, struct error *err)
 {
     const struct engine *engine = call->engine;
     const struct process *process = attempt->process;
-    const char *node = process ? process->node : json_get_text(call->values, "node");
 
     if (call->verb != VERB_LAUNCH && (!process || !access_can_see(engine->access, attempt->actor, process)))
         return error_set(err, ERROR_NOT_FOUND, "there is no process %s that you may see", call->target);
-    if (node && !text_equal(node, engine->node))
-        return error_set(err, ERROR_NODE_UNAVAILABLE, "this is the node '%s'; send the request to the node '%s'",
-                         engine->node, node);
+    if (call_is_for_another(call, owning_node(call)))
+        return error_set(err, ERROR_NONE, "it is another node's");
     if (!process && !attempt->definition)
         return error_set(err, ERROR_NOT_FOUND, "there is no definition '%s'; GET /api/v1/definitions lists them",
                          json_get_text(call->values, "definition"));
@@ -45,13 +48,12 @@ static bool validate(struct call *call, const struct attempt *attempt, struct er
     struct process_event *event = &call->job.event;
     const struct edge_def *action = action_of(call, attempt->process);
     const struct field *form = action ? action->form : NULL;
-    unsigned capabilities = registry_surface(call->engine->options.registry, call->surface)->capabilities;
 
     /* An action that does not exist has no form to be wrong about. */
     if (call->verb == VERB_ACT && !action &&
         !gate_by_state(attempt->definition, attempt->process, VERB_ACT, call->name, event->turn_id, err))
         return false;
-    if (action && (action->needs & ~capabilities))
+    if (action && (action->needs & ~call->capabilities))
         return error_set(err, ERROR_UNSUPPORTED, "'%s' cannot be done through %s", call->name, call->surface);
 
     json_decref(event->input);
@@ -71,7 +73,7 @@ static void (*gatherer_of(const struct call *call, const struct process *process
     return process ? NULL : definition_of(call, NULL)->gather;
 }
 
-/* Leaves the job with ERROR_NONE when it needs facts first. */
+/* Leaves the job with ERROR_NONE when it needs facts first, or is another node's. */
 static bool admit(struct job *job, const struct process *process, struct error *err)
 {
     struct call *call = OWNER_OF(job, struct call, job);
@@ -131,8 +133,7 @@ static void add_rows(struct job *job, const struct change *change, struct store_
 {
     struct call *call = OWNER_OF(job, struct call, job);
 
-    if (call->key)
-        replay_add_key(call, change, write);
+    replay_add_rows(call, change, write);
     store_write_add(write, TABLE_AUDIT, audit_row(call, &change->process));
     for (size_t i = 0; i < json_array_size(call->records); i++)
         store_write_add(write, TABLE_RECORDS, json_incref(json_array_get(call->records, i)));
@@ -211,12 +212,24 @@ static void gather(struct call *call)
     gatherer_of(call, process)(&call->inquiry);
 }
 
+static void on_forwarded(void *arg, const json_t *stored, const struct error *err)
+{
+    if (!err)
+        replay_answer_stored(arg, stored);
+    else if (err->code == ERROR_NODE_UNAVAILABLE)
+        refuse(arg, err); /* A known key replays without its owner. */
+    else
+        call_refuse(arg, err);
+}
+
 static void finish(struct job *job, const struct change *change, const struct error *err)
 {
     struct call *call = OWNER_OF(job, struct call, job);
 
     if (!err)
         replay_answer_first(call, change);
+    else if (err->code == ERROR_NONE && call_is_for_another(call, owning_node(call)))
+        forward_call(call, owning_node(call), on_forwarded);
     else if (err->code == ERROR_NONE)
         gather(call);
     else if (err->code == ERROR_CONFLICT)

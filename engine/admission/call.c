@@ -1,5 +1,6 @@
 #include "engine/admission/call.h"
 
+#include "engine/admission/forward.h"
 #include "engine/admission/verbs.h"
 #include "engine/extension.h"
 
@@ -201,20 +202,21 @@ static bool check_engine(const struct call *call, struct error *err)
     /* A running command's output needs no database, so it keeps flowing through an outage. */
     if (!store_is_up(engine->store) && call->verb != VERB_QUERY_TURN)
         return store_unavailable(err);
-    return registry_surface(engine->options.registry, call->surface) ||
+    return call->mail_id[0] || registry_surface(engine->options.registry, call->surface) ||
            error_set(err, ERROR_INVALID_REQUEST, "there is no surface named '%s'", call->surface);
 }
 
-struct call *engine_submit(struct engine *engine, const struct request *request, reply_fn *done, void *arg)
+struct call *call_new(struct engine *engine, const struct request *request, reply_fn *done, void *arg)
 {
+    const struct surface_def *surface = registry_surface(engine->options.registry, request->surface);
     struct call *call = NEW(struct call);
-    struct error err = {0};
 
     call->engine = engine;
     call->done = done;
     call->arg = arg;
     call->verb = request->verb;
     TEXT_COPY(call->surface, request->surface);
+    call->capabilities = surface ? surface->capabilities : 0;
     call->acts_for = xstrdup(text_or_null(request->acts_for));
     call->target = xstrdup(request->target ? request->target : "");
     call->name = xstrdup(request->name ? request->name : "");
@@ -224,6 +226,12 @@ struct call *engine_submit(struct engine *engine, const struct request *request,
     call->wait_seconds = request->wait_seconds;
     TAILQ_INSERT_TAIL(&engine->door->open, call, link);
     engine->door->count++;
+    return call;
+}
+
+void call_begin(struct call *call, const struct request *request)
+{
+    struct error err = {0};
 
     if (!request->token && !text_is_name(request->actor)) {
         call_fail(call, ERROR_UNAUTHENTICATED, "this needs a token: send `Authorization: Bearer TOKEN`");
@@ -236,6 +244,13 @@ struct call *engine_submit(struct engine *engine, const struct request *request,
         TEXT_COPY(call->actor, request->actor);
         call_proceed(call);
     }
+}
+
+struct call *engine_submit(struct engine *engine, const struct request *request, reply_fn *done, void *arg)
+{
+    struct call *call = call_new(engine, request, done, arg);
+
+    call_begin(call, request);
     return call;
 }
 
@@ -248,12 +263,14 @@ void door_init(struct engine *engine)
     door->deliver = timer_new(engine->base, on_deliver, door);
     engine->door = door;
     engine_watch(engine, hold_notice_change, engine);
+    mailbox_init(engine, forward_receive);
 }
 
 void door_close(struct engine *engine)
 {
     struct door *door = engine->door;
 
+    mailbox_close(engine);
     for (struct call *call = TAILQ_FIRST(&door->open), *next = NULL; call; call = next) {
         void (*wake)(struct call * call) = call->hold.wake;
 
@@ -269,6 +286,7 @@ void door_free(struct engine *engine)
 {
     struct door *door = engine->door;
 
+    mailbox_free(engine);
     TAILQ_CONCAT(&door->open, &door->ended, link);
     for (struct call *call = TAILQ_FIRST(&door->open), *next = NULL; call; call = next) {
         next = TAILQ_NEXT(call, link);

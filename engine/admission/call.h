@@ -26,6 +26,7 @@ struct hold {
 
     void (*wake)(struct call *call); /* set while it is parked */
     struct timer *timer;
+    int64_t poll_ms;
     struct parking *parking;
     LIST_ENTRY(call) link;
 };
@@ -40,6 +41,8 @@ struct call {
     char actor[NAME_SIZE];
     char via[NAME_SIZE]; /* the bridge that acts for `actor` */
     char surface[NAME_SIZE];
+    unsigned capabilities; /* the surface's */
+    char mail_id[ID_SIZE]; /* if it came from another node */
     char token_hash[DIGEST_SIZE];
     struct credential credential;
     char *acts_for;
@@ -55,6 +58,7 @@ struct call {
     struct hold hold;
     struct inquiry inquiry;
     void (*answered)(struct call *call, json_t *body, const struct error *err); /* takes `body` */
+    void (*forwarded)(void *call, const json_t *answer, const struct error *err);
     struct job job;
     int64_t seen_version; /* of the process when facts were gathered, or of the feed when it was read */
     int attempts;
@@ -78,6 +82,10 @@ struct door {
     struct table credentials; /* by the secret's hash */
     int64_t change_count;
 };
+
+/* The two halves of engine_submit. */
+struct call *call_new(struct engine *engine, const struct request *request, reply_fn *done, void *arg);
+void call_begin(struct call *call, const struct request *request);
 
 /* Steals `body`, which may be NULL. */
 void call_answer(struct call *call, json_t *body);

@@ -5,7 +5,7 @@
 #include "engine/graph/view.h"
 #include "engine/graph/work.h"
 
-enum { FOREIGN_POLL_MS = 200, FEED_SETTLE_MS = 15 };
+enum { FIRST_POLL_MS = 5, SLOWEST_POLL_MS = 200, FEED_SETTLE_MS = 15 };
 
 struct parking {
     char process_id[ID_SIZE];
@@ -76,12 +76,13 @@ static void evaluate(struct call *call)
     struct hold *hold = &call->hold;
 
     hold_unpark(call);
+    hold->poll_ms = hold->poll_ms < SLOWEST_POLL_MS ? hold->poll_ms * 3 / 2 + FIRST_POLL_MS : hold->poll_ms;
     if (!hold->until || hold->until(call) || !call_has_time(call))
         hold->then(call);
     else if (text_equal(hold->process.node, call->engine->node))
         hold_park(call, hold->process.id, INT64_MAX, evaluate);
     else
-        hold_park(call, hold->process.id, FOREIGN_POLL_MS, load);
+        hold_park(call, hold->process.id, hold->poll_ms, load);
 }
 
 static void refuse_as_missing(struct call *call, bool deleted)
@@ -112,6 +113,10 @@ static void on_loaded(void *arg, json_t *rows, const struct error *err)
 
     if (err && hold->process.id[0]) {
         evaluate(call);
+    } else if (err && call->verb <= VERB_DELETE) {
+        call_fail(call, ERROR_OUTCOME_UNKNOWN,
+                  "the change is stored, but the database was lost before it could be read "
+                  "back; repeat the request with the same Idempotency-Key");
     } else if (call_read_failed(call, err)) {
         return;
     } else if (!row) {
@@ -224,6 +229,8 @@ bool hold_process_is_at_rest(const struct call *call)
 json_t *call_view(const struct call *call, const struct process *process)
 {
     const struct engine *engine = call->engine;
+    bool is_ours = text_equal(process->node, engine->node);
 
-    return view_process(catalog_for(&engine->catalog, process), &engine->world, call_actor(call), process);
+    return view_process(catalog_for(&engine->catalog, process), &engine->world, is_ours ? call_actor(call) : NULL,
+                        process);
 }

@@ -1,7 +1,9 @@
 /* Verbs that read a page of rows. Each asks for one row more than it shows, to know whether more follow. */
+#include "engine/admission/forward.h"
 #include "engine/admission/verbs.h"
 #include "engine/driver/rows.h"
 #include "engine/graph/view.h"
+#include "engine/store/nodes.h"
 
 #include <inttypes.h>
 
@@ -43,8 +45,12 @@ static void answer_page(struct call *call, json_t *rows, const struct error *err
         last = json_get(item, cursor_key);
     }
     AUTO_FREE char *cursor = json_is_string(last) ? xstrdup(json_string_value(last)) : json_to_text(last);
-    call_answer(call, json_pack("{so so}", "items", items, "nextCursor",
-                                json_text(count < json_array_size(rows) ? cursor : NULL)));
+    json_t *page =
+        json_pack("{so so}", "items", items, "nextCursor", json_text(count < json_array_size(rows) ? cursor : NULL));
+    if (call->verb == VERB_LIST_PROCESSES)
+        forward_views_and_answer(call, page, items);
+    else
+        call_answer(call, page);
 }
 
 static bool refuse_field(struct call *call, const char *field, const char *message)
@@ -91,6 +97,29 @@ void run_list_processes(struct call *call)
                     limit, value(call, "status"), value(call, "definition"), value(call, "node"), value(call, "owner"),
                     value(call, "attention"), text_equal(archived, "any") ? NULL : archived, value(call, "q"),
                     value(call, "parent"));
+}
+
+static void on_viewed(void *arg, json_t *rows, const struct error *err)
+{
+    struct call *call = arg;
+    AUTO(process_clear) struct process process = {0};
+
+    if (call_read_failed(call, err))
+        return;
+    json_t *views = json_array();
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        process_from_row(&process, json_array_get(rows, i));
+        if (access_can_see(call->engine->access, call_actor(call), &process))
+            json_push(views, call_view(call, &process));
+    }
+    call_answer(call, views);
+}
+
+void run_view_processes(struct call *call)
+{
+    AUTO_FREE char *ids = json_to_text(json_get(call->input, "ids"));
+
+    STORE_QUERY(call->engine->store, STORE_LOOKUP, on_viewed, call, select_processes, ids);
 }
 
 static json_t *show_turn(const struct call *call, json_t *row)

@@ -1,11 +1,14 @@
 /* Verbs that read one thing. */
+#include "engine/admission/forward.h"
 #include "engine/admission/verbs.h"
 #include "engine/graph/gate.h"
 #include "engine/graph/view.h"
 
 static void answer_process(struct call *call)
 {
-    call_answer(call, call_view(call, &call->hold.process));
+    json_t *shown = call_view(call, &call->hold.process);
+
+    forward_views_and_answer(call, shown, shown);
 }
 
 void run_get_process(struct call *call)
@@ -37,10 +40,21 @@ static const struct definition *held_definition(struct call *call)
     return definition;
 }
 
+/* Hands the call over, if `node` is another one. */
+static bool forwarded(struct call *call, const char *node)
+{
+    if (call_is_for_another(call, node))
+        forward_read(call, node);
+    return call_is_for_another(call, node);
+}
+
 static void answer_definition(struct call *call)
 {
-    const struct definition *definition = held_definition(call);
+    /* A revision is the same everywhere, so one that is known here spares an owner who may be down. */
+    if (!catalog_for(&call->engine->catalog, &call->hold.process) && forwarded(call, call->hold.process.node))
+        return;
 
+    const struct definition *definition = held_definition(call);
     if (definition)
         call_answer(call, definition_describe(definition, call_actor(call)));
 }
@@ -72,9 +86,6 @@ static bool admit_query(struct call *call, const struct definition *definition, 
 
     if (!query)
         return error_set(err, ERROR_NOT_FOUND, "a process of %s has no '%s'", definition->id, call->name);
-    if (!text_equal(process->node, engine->node))
-        return error_set(err, ERROR_NODE_UNAVAILABLE, "this is the node '%s'; send the request to the node '%s'",
-                         engine->node, process->node);
     if (!gate_authorize(&attempt, err))
         return false;
     attempt.input = call->values = form_read(query->form, call->input, err);
@@ -83,6 +94,9 @@ static bool admit_query(struct call *call, const struct definition *definition, 
 
 static void start_query(struct call *call)
 {
+    if (forwarded(call, call->hold.process.node))
+        return;
+
     const struct definition *definition = held_definition(call);
     const struct query_def *query = definition_query(definition, call->name, call->verb == VERB_QUERY_TURN);
     struct error err = {0};
@@ -145,8 +159,10 @@ void run_list_definitions(struct call *call)
 {
     const struct engine *engine = call->engine;
     struct attempt attempt = {.world = &engine->world, .actor = call_actor(call), .verb = VERB_LAUNCH, .action = ""};
-    json_t *items = json_array();
 
+    if (forwarded(call, json_get_text(call->values, "node")))
+        return;
+    json_t *items = json_array();
     for (size_t i = 0; i < engine->catalog.launcher_count; i++) {
         struct error unused = {0};
 
@@ -159,6 +175,9 @@ void run_list_definitions(struct call *call)
 
 void run_report(struct call *call)
 {
+    if (forwarded(call, json_get_text(call->values, "node")))
+        return;
+
     const struct report *report = table_get(&call->engine->reports, call->name);
     struct error err = {0};
     json_t *body = report ? report->report(report->arg, call_actor(call), &err) : NULL;
@@ -186,12 +205,7 @@ void run_me(struct call *call)
     json_put(body, "tokenId", json_text_or_null(call->credential.root_id));
     json_put(body, "node", json_text(call->engine->node));
     json_put(body, "version", json_text(TURNOUT_VERSION));
-    if (actor->admin) {
-        json_t *names = json_array();
-
-        for (size_t i = 0; i < access_count(call->engine->access); i++)
-            json_push(names, json_text(access_at(call->engine->access, i)->name));
-        json_put(body, "actors", names);
-    }
+    if (actor->admin)
+        json_put(body, "actors", json_incref(json_get(access_rules(call->engine->access), "actors")));
     call_answer(call, body);
 }

@@ -2,6 +2,7 @@
  * The key is looked up only when a request is about to be refused, for that or any other reason. */
 #include "engine/admission/replay.h"
 
+#include "engine/admission/forward.h"
 #include "engine/graph/view.h"
 
 #define ABORT_PATIENCE_MS (30 * SECOND_MS)
@@ -54,7 +55,12 @@ static const char *reply_turn_id(const struct call *call, const struct change *c
     return call->verb <= VERB_ACT && !process_has_ended(&change->process) ? change->process.turn.id : NULL;
 }
 
-void replay_add_key(struct call *call, const struct change *change, struct store_write *write)
+static json_t *stored_change(const char *process_id, const char *turn_id, bool replayed)
+{
+    return json_pack("{ss ss? sb}", "processId", process_id, "turnId", turn_id, "replayed", replayed);
+}
+
+static void add_key(struct call *call, const struct change *change, struct store_write *write)
 {
     json_t *row = json_object();
 
@@ -65,6 +71,17 @@ void replay_add_key(struct call *call, const struct change *change, struct store
     json_put(row, "turn_id", json_text(reply_turn_id(call, change)));
     json_put(row, "created_at", json_time(change->process.updated_ms));
     store_write_add(write, TABLE_KEYS, row);
+}
+
+void replay_add_rows(struct call *call, const struct change *change, struct store_write *write)
+{
+    if (call->key)
+        add_key(call, change, write);
+    if (call->mail_id[0]) {
+        AUTO_JSON *stored = stored_change(change->process.id, reply_turn_id(call, change), false);
+
+        mail_consume(write, call->mail_id, stored);
+    }
 }
 
 static void answer(struct call *call)
@@ -82,7 +99,7 @@ static void answer(struct call *call)
     if (call->verb <= VERB_CANCEL)
         json_put(body, "turn", hold->turn.id[0] ? view_turn(hold->process.id, &hold->turn) : NULL);
     call->reply.created = call->verb == VERB_LAUNCH;
-    call_answer(call, body);
+    forward_views_and_answer(call, body, process);
 }
 
 static void allow_time_to_stop(struct call *call)
@@ -96,10 +113,23 @@ static void allow_time_to_stop(struct call *call)
 void replay_answer_first(struct call *call, const struct change *change)
 {
     allow_time_to_stop(call);
-    if (change->deleted)
+    if (change->deleted || call->mail_id[0])
         call_answer(call, NULL);
     else
         hold_change(call, change, reply_turn_id(call, change), hold_process_is_at_rest, answer);
+}
+
+void replay_answer_stored(struct call *call, const json_t *stored)
+{
+    call->reply.replayed = json_get_boolean(stored, "replayed");
+    allow_time_to_stop(call);
+    if (call->mail_id[0])
+        call_answer(call, json_incref((json_t *)stored));
+    else if (call->verb == VERB_DELETE)
+        call_answer(call, NULL);
+    else
+        hold_load(call, json_get_text(stored, "processId"), json_get_text(stored, "turnId"), hold_process_is_at_rest,
+                  answer);
 }
 
 static void on_key(void *arg, json_t *rows, const struct error *err)
@@ -114,10 +144,9 @@ static void on_key(void *arg, json_t *rows, const struct error *err)
     } else if (!text_equal(json_get_text(row, "digest"), call->digest)) {
         call_fail(call, ERROR_KEY_REUSED, "that Idempotency-Key was used for a different request; use a new one");
     } else {
-        call->reply.replayed = true;
-        allow_time_to_stop(call);
-        hold_load(call, json_get_text(row, "process_id"), json_get_text(row, "turn_id"), hold_process_is_at_rest,
-                  answer);
+        AUTO_JSON *stored = stored_change(json_get_text(row, "process_id"), json_get_text(row, "turn_id"), true);
+
+        replay_answer_stored(call, stored);
     }
 }
 

@@ -28,6 +28,7 @@ static const struct field stop_form[] = {{.name = "turnId", .max_bytes = ID_SIZE
 static const struct field rename_form[] = {{.name = "title", .required = true, .max_bytes = TITLE_SIZE - 1}, {0}};
 
 static const struct field page_form[] = {PAGING, {0}};
+static const struct field node_page_form[] = {PAGING, {.name = "node", .max_bytes = NAME_SIZE - 1}, {0}};
 static const struct field processes_form[] = {
     PAGING,
     {.name = "status", .pattern = STATUS "(," STATUS ")*"},
@@ -79,11 +80,13 @@ static const struct verb_def verbs[VERB_COUNT] = {
     [VERB_LIST_EVENTS] = {"list_events", run_list_events, events_form},
     [VERB_LIST_CHANGES] = {"list_changes", run_list_changes, page_form},
     [VERB_LIST_RECOVERY] = {"list_recovery", run_list_recovery, recovery_form},
-    [VERB_LIST_DEFINITIONS] = {"list_definitions", run_list_definitions, page_form},
+    [VERB_LIST_DEFINITIONS] = {"list_definitions", run_list_definitions, node_page_form},
     [VERB_GET_DEFINITION] = {"get_definition", run_get_definition},
     [VERB_LIST_NODES] = {"list_nodes", run_list_nodes, page_form},
+    [VERB_RETIRE_NODE] = {"retire_node", run_retire_node, .writes = true, .admin_only = true},
+    [VERB_VIEW_PROCESSES] = {"view_processes", run_view_processes, .checks_input = true},
     [VERB_LIST_AUDIT] = {"list_audit", run_list_audit, audit_form, .admin_only = true},
-    [VERB_REPORT] = {"report", run_report, page_form},
+    [VERB_REPORT] = {"report", run_report, node_page_form},
     [VERB_ME] = {"me", run_me},
 
     [VERB_CREATE_TOKEN] = {"create_token", run_create_token, new_token_form, .writes = true},

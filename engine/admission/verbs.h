@@ -32,6 +32,10 @@ void run_list_nodes(struct call *call);
 void run_list_audit(struct call *call);
 void run_list_tokens(struct call *call);
 
+void run_view_processes(struct call *call);
+
+void run_retire_node(struct call *call); /* retire.c */
+
 void run_list_changes(struct call *call); /* feed.c */
 
 void run_create_token(struct call *call); /* tokens.c */

@@ -3,7 +3,9 @@
 struct access {
     struct actor *actors;
     size_t count;
-    json_t *scopes; /* each scope's readers */
+    json_t *rules;   /* {actors, admins, scopes: each one's readers} */
+    json_t *by_node; /* every node's rules, this one's included */
+    int64_t generation;
 };
 
 const struct actor *access_find(const struct access *access, const char *name)
@@ -86,17 +88,35 @@ static bool read_actors(struct access *access, const struct config_node *section
     return true;
 }
 
+static void list_actors_in_rules(struct access *access)
+{
+    json_t *actors = json_array();
+    json_t *admins = json_array();
+
+    for (size_t i = 0; i < access->count; i++) {
+        json_push(actors, json_text(access->actors[i].name));
+        if (access->actors[i].admin)
+            json_push(admins, json_text(access->actors[i].name));
+    }
+    json_put(access->rules, "actors", actors);
+    json_put(access->rules, "admins", admins);
+    access->generation++;
+}
+
 struct access *access_read(const struct config_node *section, struct error *err)
 {
     struct access *access = NEW(struct access);
 
     access->actors = xcalloc(config_count(section) + 1, sizeof(struct actor));
     access->actors[access->count++] = (struct actor){.name = ADMIN_ACTOR, .admin = true};
-    access->scopes = json_object();
-    if (read_actors(access, section, err))
-        return access;
-    access_free(access);
-    return NULL;
+    access->rules = json_pack("{s{}}", "scopes");
+    access->by_node = json_object();
+    if (!read_actors(access, section, err)) {
+        access_free(access);
+        return NULL;
+    }
+    list_actors_in_rules(access);
+    return access;
 }
 
 static void free_actors(struct access *access)
@@ -111,7 +131,8 @@ void access_free(struct access *access)
     if (!access)
         return;
     free_actors(access);
-    json_decref(access->scopes);
+    json_decref(access->rules);
+    json_decref(access->by_node);
     free(access);
 }
 
@@ -122,40 +143,93 @@ void access_take_actors(struct access *access, struct access *fresh)
     access->count = fresh->count;
     fresh->actors = NULL;
     fresh->count = 0;
+    list_actors_in_rules(access);
 }
 
 void access_set_scope(struct access *access, const char *scope, json_t *readers)
 {
+    json_t *scopes = json_get(access->rules, "scopes");
+
+    access->generation++;
     if (readers)
-        json_put(access->scopes, scope, json_copy(readers));
+        json_put(scopes, scope, json_copy(readers));
     else
-        json_object_del(access->scopes, scope);
+        json_object_del(scopes, scope);
+}
+
+const json_t *access_rules(const struct access *access)
+{
+    return access->rules;
+}
+
+int64_t access_generation(const struct access *access)
+{
+    return access->generation;
+}
+
+void access_set_peer(struct access *access, const char *node, json_t *rules)
+{
+    json_put(access->by_node, node, json_incref(rules));
+}
+
+void access_set_node(struct access *access, const char *node)
+{
+    access_set_peer(access, node, access->rules);
 }
 
 bool access_can_see(const struct access *access, const struct actor *actor, const struct process *process)
 {
-    const json_t *readers = json_get(access->scopes, process->scope);
+    const json_t *rules = json_get(access->by_node, process->node);
+    const json_t *readers = json_get(json_get(rules, "scopes"), process->scope);
 
-    return actor->admin || (readers ? json_has_text(readers, actor->name) : text_equal(process->owner, actor->name));
+    if (json_has_text(json_get(rules, "admins"), actor->name))
+        return true;
+    if (readers)
+        return json_has_text(readers, actor->name);
+    return text_equal(process->owner, actor->name) && json_has_text(json_get(rules, "actors"), actor->name);
+}
+
+/* Nodes and scopes are made of names, so they need no quoting in an array literal. */
+static void add_to_literal(json_t *viewer, const char *member, const char *node, const char *scope)
+{
+    const char *literal = json_get_text(viewer, member);
+    int length = (int)strlen(literal) - 1;
+
+    json_put(viewer, member,
+             json_textf("%.*s%s\"%s%s%s\"}", length, literal, length > 1 ? "," : "", node, scope ? "/" : "",
+                        scope ? scope : ""));
+}
+
+static void add_node_to_viewer(json_t *viewer, const char *actor, const char *node, const json_t *rules)
+{
+    const char *scope = NULL;
+    const json_t *readers = NULL;
+
+    if (json_has_text(json_get(rules, "admins"), actor)) {
+        add_to_literal(viewer, "adminOn", node, NULL);
+        return;
+    }
+    json_put(viewer, "seesAll", json_false());
+    if (json_has_text(json_get(rules, "actors"), actor))
+        add_to_literal(viewer, "knownOn", node, NULL);
+    json_object_foreach (json_get(rules, "scopes"), scope, readers) {
+        add_to_literal(viewer, "registered", node, scope);
+        if (json_has_text(readers, actor)) {
+            add_to_literal(viewer, "readable", node, scope);
+            add_to_literal(viewer, "scopes", scope, NULL);
+        }
+    }
 }
 
 char *access_viewer(const struct access *access, const struct actor *actor)
 {
-    AUTO_BUFFER known = {0};
-    AUTO_BUFFER readable = {0};
-    AUTO_JSON *viewer = json_object();
-    const char *scope = NULL;
-    const json_t *readers = NULL;
+    AUTO_JSON *viewer = json_pack("{ss sb}", "actor", actor->name, "seesAll", true);
+    const char *node = NULL;
+    const json_t *rules = NULL;
 
-    /* Scopes are made of names, so they need no quoting in an array literal. */
-    json_object_foreach (access->scopes, scope, readers) {
-        buffer_join(&known, ",", scope);
-        if (json_has_text(readers, actor->name))
-            buffer_join(&readable, ",", scope);
-    }
-    json_put(viewer, "actor", json_text(actor->name));
-    json_put(viewer, "admin", json_boolean(actor->admin));
-    json_put(viewer, "known", json_textf("{%s}", buffer_text(&known)));
-    json_put(viewer, "readable", json_textf("{%s}", buffer_text(&readable)));
+    for (const char *const *list = STRINGS("adminOn", "knownOn", "registered", "readable", "scopes"); *list; list++)
+        json_put(viewer, *list, json_text("{}"));
+    json_object_foreach (access->by_node, node, rules)
+        add_node_to_viewer(viewer, actor->name, node, rules);
     return json_to_text(viewer);
 }

@@ -37,6 +37,13 @@ MUST_CHECK bool access_read_names(const struct access *access, const struct conf
 
 /* `readers` is an array of names, or NULL to remove the scope. */
 void access_set_scope(struct access *access, const char *scope, json_t *readers);
+/* This node's rules as data (borrowed), and a number above 0 that grows whenever they change. */
+const json_t *access_rules(const struct access *access);
+int64_t access_generation(const struct access *access);
+/* Another node's processes are seen by that node's rules. */
+void access_set_node(struct access *access, const char *node);
+void access_set_peer(struct access *access, const char *node, json_t *rules);
+
 bool access_can_see(const struct access *access, const struct actor *actor, const struct process *process);
 /* The same rule as a parameter for the store's lists. The caller frees it. */
 char *access_viewer(const struct access *access, const struct actor *actor);

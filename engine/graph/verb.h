@@ -13,20 +13,22 @@ enum verb {
     VERB_RENAME,    /* process, {title} */
     VERB_DELETE,    /* process; no body */
 
-    VERB_GET_PROCESS,    /* process; waits until it is not active */
-    VERB_GET_TURN,       /* turn; waits until it ends */
-    VERB_QUERY_PROCESS,  /* process, query, the query's form */
-    VERB_QUERY_TURN,     /* turn, query, the query's form */
-    VERB_LIST_PROCESSES, /* {status, definition, node, owner, attention, archived, q, parent} */
-    VERB_LIST_TURNS,     /* process, {order} */
-    VERB_LIST_EVENTS,    /* process, {after}; waits for one */
-    VERB_LIST_CHANGES,   /* {cursor}, where "now" skips the past; waits for one */
-    VERB_LIST_RECOVERY,  /* {needsOperator} */
-    VERB_LIST_DEFINITIONS,
-    VERB_GET_DEFINITION, /* process: the revision that it runs */
+    VERB_GET_PROCESS,      /* process; waits until it is not active */
+    VERB_GET_TURN,         /* turn; waits until it ends */
+    VERB_QUERY_PROCESS,    /* process, query, the query's form */
+    VERB_QUERY_TURN,       /* turn, query, the query's form */
+    VERB_LIST_PROCESSES,   /* {status, definition, node, owner, attention, archived, q, parent} */
+    VERB_LIST_TURNS,       /* process, {order} */
+    VERB_LIST_EVENTS,      /* process, {after}; waits for one */
+    VERB_LIST_CHANGES,     /* {cursor}, where "now" skips the past; waits for one */
+    VERB_LIST_RECOVERY,    /* {needsOperator} */
+    VERB_LIST_DEFINITIONS, /* {node} */
+    VERB_GET_DEFINITION,   /* process: the revision that it runs */
     VERB_LIST_NODES,
-    VERB_LIST_AUDIT, /* {actor, processId, since, until, order} */
-    VERB_REPORT,     /* name: see engine_add_report */
+    VERB_RETIRE_NODE,    /* node; gives {name, endedProcesses} */
+    VERB_VIEW_PROCESSES, /* {ids}: one node asks another how it shows its own processes */
+    VERB_LIST_AUDIT,     /* {actor, processId, since, until, order} */
+    VERB_REPORT,         /* name, {node}: see engine_add_report */
     VERB_ME,
 
     VERB_CREATE_TOKEN,   /* {actor, label, expiresInSeconds} */

@@ -74,8 +74,8 @@ json_t *view_process(const struct definition *definition, const struct world *wo
     json_put(shown, "lastSeq", json_integer(process->last_seq));
     json_put(shown, "params", json_incref(process->params));
     json_put(shown, "state", json_incref(process->state));
-    json_put(shown, "actions", view_actions(attempt));
-    json_put(shown, "can", view_permitted_verbs(attempt));
+    json_put(shown, "actions", actor ? view_actions(attempt) : json_array());
+    json_put(shown, "can", actor ? view_permitted_verbs(attempt) : json_array());
     json_put(shown, "createdAt", json_time(process->created_ms));
     json_put(shown, "updatedAt", json_time(process->updated_ms));
     if (definition && definition->view)

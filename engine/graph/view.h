@@ -3,7 +3,7 @@
 
 #include "engine/graph/definition.h"
 
-/* `definition` may be NULL; the process then offers no actions. */
+/* With a NULL `definition` or `actor`, the process offers no actions. */
 json_t *view_process(const struct definition *definition, const struct world *world, const struct actor *actor,
                      const struct process *process);
 json_t *view_turn(const char *process_id, const struct turn *turn);

@@ -4,6 +4,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/loop.h"
 #include "engine/store/connection.h"
+#include "engine/store/nodes.h"
 #include "engine/store/session.h"
 
 #include <inttypes.h>
@@ -74,7 +75,7 @@ static STATEMENT(write_deletions, 1,
 static const struct statement *const table_writers[TABLE_COUNT] = {
     [TABLE_KEYS] = &write_keys,           [TABLE_PROCESSES] = &write_processes, [TABLE_TURNS] = &write_turns,
     [TABLE_EVENTS] = &write_events,       [TABLE_AUDIT] = &write_audit,         [TABLE_RECORDS] = &write_records,
-    [TABLE_DELETIONS] = &write_deletions,
+    [TABLE_DELETIONS] = &write_deletions, [TABLE_MAIL] = &consume_mail,
 };
 
 void store_write_add(struct store_write *write, enum store_table table, json_t *row)

@@ -15,6 +15,7 @@ enum store_table {
     TABLE_AUDIT,
     TABLE_RECORDS,   /* a null value deletes the record */
     TABLE_DELETIONS, /* {id}: removes a process with its turns and events */
+    TABLE_MAIL,      /* {id, answer}; fails with ERROR_NODE_UNAVAILABLE unless its sender still waits */
     TABLE_COUNT,
 };
 

@@ -34,25 +34,54 @@ struct connection {
     struct timer *deadline;
     bool open;
     bool broken;
+    bool timed_out;
     struct table prepared;
     STAILQ_HEAD(, transaction) outstanding;
     size_t backlog;
 };
 
-static PGconn *connect_with(PGconn *(*connect)(const char *const *, const char *const *, int), const char *url,
-                            const char *application)
+/* The URL's comma-separated list for `keyword`, starting at `first`; NULL if it has no list. */
+static char *rotated_list(const PQconninfoOption *options, const char *keyword, size_t first)
 {
-    /* Settings before "dbname" are defaults that the URL may override; those after it are fixed. */
+    while (options && options->keyword && !text_equal(options->keyword, keyword))
+        options++;
+    const char *list = options ? options->val : NULL;
+    if (!list || !strchr(list, ','))
+        return NULL;
+
+    const char *start = list;
+    for (size_t i = 0; i < first; i++)
+        start = strchr(start, ',') ? strchr(start, ',') + 1 : list;
+    return start == list ? NULL : xasprintf("%s,%.*s", start, (int)(start - list - 1), list);
+}
+
+static PGconn *connect_with(PGconn *(*connect)(const char *const *, const char *const *, int), const char *url,
+                            const char *application, size_t first_host)
+{
+    /* Without blocking, libpq never gives up on a silent host, so the order is changed for it. */
+    PQconninfoOption *parsed = PQconninfoParse(url, NULL);
+    AUTO_FREE char *hosts = rotated_list(parsed, "host", first_host);
+    AUTO_FREE char *addresses = rotated_list(parsed, "hostaddr", first_host);
+    AUTO_FREE char *ports = rotated_list(parsed, "port", first_host);
+    /* Settings before "dbname" are defaults that the URL may override; those after it win unless NULL. */
     const char *const settings[][2] = {
-        {"connect_timeout", "5"},          {"keepalives_idle", "5"},
-        {"keepalives_interval", "2"},      {"keepalives_count", "3"},
-        {"tcp_user_timeout", "10000"},     {"dbname", url},
-        {"client_encoding", "UTF8"},       {"target_session_attrs", "read-write"},
+        {"connect_timeout", "5"},
+        {"keepalives_idle", "5"},
+        {"keepalives_interval", "2"},
+        {"keepalives_count", "3"},
+        {"tcp_user_timeout", "10000"},
+        {"dbname", url},
+        {"host", hosts},
+        {"hostaddr", addresses},
+        {"port", ports},
+        {"client_encoding", "UTF8"},
+        {"target_session_attrs", "read-write"},
         {"application_name", application},
     };
     const char *keys[COUNT_OF(settings) + 1] = {0};
     const char *values[COUNT_OF(settings) + 1] = {0};
 
+    PQconninfoFree(parsed);
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         keys[i] = settings[i][0];
         values[i] = settings[i][1];
@@ -68,7 +97,7 @@ static void log_notice(void *arg, const char *message)
 
 PGconn *connection_open_blocking(const char *url, const char *application)
 {
-    PGconn *pg = connect_with(PQconnectdbParams, url, application);
+    PGconn *pg = connect_with(PQconnectdbParams, url, application, 0);
 
     PQsetNoticeProcessor(pg, log_notice, NULL);
     return pg;
@@ -182,6 +211,9 @@ static void read_results(struct connection *connection)
         if (result)
             take_result(connection, result);
     }
+    /* After the results, so that news of a row never comes before the word that it was written. */
+    for (PGnotify *news = NULL; alive && !connection->broken && (news = PQnotifies(connection->pg)); PQfreemem(news))
+        connection->hooks.notified(connection->hooks.arg, news->extra);
     if (!alive || PQstatus(connection->pg) != CONNECTION_OK)
         give_up(connection, NULL);
     else if (connection->backlog == 0)
@@ -238,13 +270,14 @@ static void on_deadline(void *arg)
 {
     struct connection *connection = arg;
 
-    if (PQstatus(connection->pg) == CONNECTION_BAD)
+    connection->timed_out = PQstatus(connection->pg) != CONNECTION_BAD;
+    if (!connection->timed_out)
         give_up(connection, NULL);
     else
         give_up(connection, connection->open ? "PostgreSQL stopped answering" : "connecting to PostgreSQL timed out");
 }
 
-struct connection *connection_open(struct event_base *base, const char *url, const char *application,
+struct connection *connection_open(struct event_base *base, const char *url, const char *application, size_t first_host,
                                    struct connection_hooks hooks)
 {
     struct connection *connection = NEW(struct connection);
@@ -252,7 +285,7 @@ struct connection *connection_open(struct event_base *base, const char *url, con
     connection->base = base;
     connection->hooks = hooks;
     connection->deadline = timer_new(base, on_deadline, connection);
-    connection->pg = connect_with(PQconnectStartParams, url, application);
+    connection->pg = connect_with(PQconnectStartParams, url, application, first_host);
     STAILQ_INIT(&connection->outstanding);
     PQsetNoticeProcessor(connection->pg, log_notice, NULL);
     if (PQstatus(connection->pg) == CONNECTION_BAD) {
@@ -300,10 +333,19 @@ void connection_run(struct connection *connection, const struct query *queries, 
         sent = PQsendQueryPrepared(connection->pg, statement->name, statement->param_count, queries[i].params, NULL,
                                    NULL, 1);
     }
-    if (sent && PQpipelineSync(connection->pg))
-        flush(connection);
-    else
+    if (!sent || !PQpipelineSync(connection->pg)) {
         give_up(connection, NULL);
+        return;
+    }
+    flush(connection);
+    /* libpq reads while it sends a lot, which can leave results waiting behind a quiet socket. */
+    if (!connection->broken && connection->backlog > 1)
+        event_active(connection->readable, EV_READ, 1);
+}
+
+bool connection_timed_out(const struct connection *connection)
+{
+    return connection && connection->timed_out;
 }
 
 size_t connection_backlog(const struct connection *connection)

@@ -11,15 +11,19 @@ struct connection_hooks {
     void (*opened)(void *arg);
     /* The connection is useless from here on. Its owner frees it later, never inside this call. */
     void (*broke)(void *arg, const char *cause);
+    void (*notified)(void *arg, const char *payload);
     void *arg;
 };
 
-/* Starts to connect. A hook is never called before this returns. */
-struct connection *connection_open(struct event_base *base, const char *url, const char *application,
+/* Starts to connect. A hook is never called before this returns. Of several hosts, it tries the one at
+ * `first_host` (modulo their number) first. */
+struct connection *connection_open(struct event_base *base, const char *url, const char *application, size_t first_host,
                                    struct connection_hooks hooks);
 /* Runs the queries as one transaction and reports only once it has committed or failed. If the
  * connection breaks first, the error is ERROR_OUTCOME_UNKNOWN, from connection_free. */
 void connection_run(struct connection *connection, const struct query *queries, size_t count, rows_fn *done, void *arg);
+/* Whether it gave up because a host never answered. */
+bool connection_timed_out(const struct connection *connection);
 size_t connection_backlog(const struct connection *connection);
 /* Fails everything that is outstanding. Takes NULL. */
 void connection_free(struct connection *connection);

@@ -47,6 +47,33 @@ static bool check_server(PGconn *pg, struct error *err)
     return true;
 }
 
+static int64_t backend_of(PGconn *pg)
+{
+    AUTO(clear_result) PGresult *result = PQexec(pg, "SELECT pg_backend_pid()");
+    int64_t pid = 0;
+
+    return PQntuples(result) == 1 && text_to_integer(PQgetvalue(result, 0, 0), &pid) ? pid : 0;
+}
+
+/* Behind a pooler in transaction mode, two connections share a backend or wander between several. */
+static bool check_sessions_are_private(PGconn *pg, const char *url, struct error *err)
+{
+    PGconn *other = connection_open_blocking(url, "turnout migrations");
+    bool reachable = check_server(other, err);
+    int64_t ours = backend_of(pg);
+    int64_t theirs = backend_of(other);
+    bool steady = backend_of(other) == theirs && backend_of(pg) == ours;
+
+    PQfinish(other);
+    if (reachable && (ours == 0 || theirs == 0))
+        return error_set(err, ERROR_DATABASE_UNAVAILABLE, "the connection to PostgreSQL was lost");
+    return reachable &&
+           ((steady && ours != theirs) ||
+            error_set(err, ERROR_CONFIG,
+                      "the database URL leads to a pooler in transaction mode, which breaks the locks that "
+                      "Turnout relies on; connect to PostgreSQL directly, or use session mode"));
+}
+
 /* Gives the number of migrations that the database has already. */
 static bool check_applied(PGconn *pg, size_t *applied, struct error *err)
 {
@@ -90,12 +117,12 @@ static bool apply(PGconn *pg, const struct embedded_file *file, struct error *er
     return succeeded(result, err);
 }
 
-static bool migrate(PGconn *pg, struct error *err)
+static bool migrate(PGconn *pg, const char *url, struct error *err)
 {
     size_t applied = 0;
 
     /* Creating is conditional so that a role without CREATE can use a schema made for it. */
-    if (!check_server(pg, err) ||
+    if (!check_server(pg, err) || !check_sessions_are_private(pg, url, err) ||
         !execute(pg,
                  "BEGIN; SET LOCAL lock_timeout = '5min'; SET LOCAL statement_timeout = 0;"
                  "SELECT pg_advisory_xact_lock(7420, 1);"
@@ -115,7 +142,7 @@ static bool migrate(PGconn *pg, struct error *err)
 bool store_migrate(const char *url, struct error *err)
 {
     PGconn *pg = connection_open_blocking(url, "turnout migrations");
-    bool migrated = migrate(pg, err);
+    bool migrated = migrate(pg, url, err);
 
     PQfinish(pg);
     return migrated;

@@ -69,6 +69,8 @@ static enum error_code code_for_state(const char *state)
         return ERROR_CONFLICT;
     if (text_equal(state, "TN002"))
         return ERROR_REPLACED;
+    if (text_equal(state, "TN003"))
+        return ERROR_NODE_UNAVAILABLE;
     /* Connection, read-only, rollback, resource, lock, shutdown and I/O classes may pass with time. */
     AUTO_FREE char *class = xstrndup(state ? state : "08", 2);
     bool passing = text_index(STRINGS("08", "25", "40", "53", "55", "57", "58"), class) >= 0;

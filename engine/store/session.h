@@ -35,6 +35,7 @@ struct store {
     struct timer *retry;
     int64_t retry_delay_ms;
     int64_t opened_ms;
+    size_t first_host;
     char last_cause[256];
 
     struct committer committer;

@@ -1,10 +1,16 @@
 #include "engine/store/statements.h"
 
 /* The SQL twin of access_can_see, for a row `p` and the VIEWER in $1. */
-#define VISIBLE                                                                                                        \
-    "(($1::jsonb ->> 'admin')::boolean OR p.scope = ANY (($1::jsonb ->> 'readable')::text[])"                          \
-    " OR (p.owner = $1::jsonb ->> 'actor'"                                                                             \
-    "  AND (p.scope IS NULL OR p.scope <> ALL (($1::jsonb ->> 'known')::text[]))))"
+// clang-format off
+#define VIEWER(member) "($1::jsonb ->> '" member "')"
+#define VISIBLE \
+    "(" VIEWER("seesAll") "::boolean" \
+    " OR (" VIEWER("adminOn") " <> '{}' AND p.node = ANY (" VIEWER("adminOn") "::text[]))" \
+    " OR (" VIEWER("scopes") " <> '{}' AND p.scope = ANY (" VIEWER("scopes") "::text[])" \
+    "  AND p.node || '/' || p.scope = ANY (" VIEWER("readable") "::text[]))" \
+    " OR (p.owner = " VIEWER("actor") " AND p.node = ANY (" VIEWER("knownOn") "::text[])" \
+    "  AND (p.scope IS NULL OR p.node || '/' || p.scope <> ALL (" VIEWER("registered") "::text[]))))"
+// clang-format on
 
 #define PROCESS_WITH_TURN                                                                                              \
     "SELECT to_json(p) AS process, (SELECT to_json(t) FROM turns t WHERE t.id = p.turn_id) AS turn"
@@ -18,6 +24,9 @@ STATEMENT(select_unfinished, 3,
 STATEMENT(select_turn, 1,
           PROCESS_WITH_TURN ", to_json(n) AS named FROM turns n JOIN processes p ON p.id = n.process_id"
                             " WHERE n.id = $1");
+
+STATEMENT(select_processes, 1,
+          "SELECT to_json(p) AS process FROM processes p WHERE id = ANY (ARRAY(SELECT json_array_elements_text($1)))");
 
 STATEMENT(select_key, 2, "SELECT digest, process_id, turn_id FROM idempotency_keys WHERE actor = $1 AND key = $2");
 
@@ -76,13 +85,6 @@ STATEMENT(list_recovery, 4,
           "  FROM turns t JOIN processes p ON p.id = t.process_id"
           "  WHERE t.recovery IS NOT NULL AND " VISIBLE " AND ($2::text IS NULL OR t.id < $2)) r"
           " WHERE $4::boolean IS NULL OR needed = $4 ORDER BY id DESC LIMIT $3");
-
-STATEMENT(list_nodes, 2,
-          "SELECT name, EXISTS (SELECT FROM pg_locks l WHERE locktype = 'advisory' AND granted AND objsubid = 1"
-          "  AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-          "  AND (classid::bigint << 32 | objid::bigint) = lock_key('node', n.name)) AS up,"
-          " version, epoch, started_at AS \"startedAt\", seen_at AS \"seenAt\""
-          " FROM nodes n WHERE $1::text IS NULL OR name > $1 ORDER BY name LIMIT $2");
 
 #define LIST_AUDIT(comparison, direction)                                                                              \
     "SELECT id, at, node, actor, via, surface, verb, action, process_id AS \"processId\", turn_id AS \"turnId\","      \

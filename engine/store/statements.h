@@ -9,8 +9,9 @@ extern const struct statement select_unfinished; /* node, after id, limit */
 /* The same, with the named turn as `named`. */
 extern const struct statement select_turn; /* turn id */
 
-extern const struct statement select_key;    /* actor, key */
-extern const struct statement select_timers; /* node, after time, after id, limit */
+extern const struct statement select_processes; /* a JSON array of ids */
+extern const struct statement select_key;       /* actor, key */
+extern const struct statement select_timers;    /* node, after time, after id, limit */
 
 /* VIEWER, before id, limit, statuses, definition, node, owner, attention, archived, search, parent id */
 extern const struct statement list_processes;
@@ -19,7 +20,6 @@ extern const struct statement list_turns_backward; /* process id, before ordinal
 extern const struct statement list_events;         /* process id, after seq, limit */
 extern const struct statement list_changes;        /* VIEWER, from, to, after xid, after id, limit */
 extern const struct statement list_recovery;       /* VIEWER, before turn id, limit, needs operator */
-extern const struct statement list_nodes;          /* after name, limit */
 /* cursor, limit, actor, process id, since, until */
 extern const struct statement list_audit_forward;
 extern const struct statement list_audit_backward;

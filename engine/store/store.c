@@ -19,16 +19,18 @@ enum { BACKLOG_MAX = 8192, RETRY_FIRST_MS = 20, RETRY_LONGEST_MS = 500, WATERMAR
 /* The backend of a server that was killed a moment ago may still hold the lock. */
 #define FIRST_CLAIM_PATIENCE_MS (3 * SECOND_MS)
 
-static STATEMENT(configure_session, 1,
+static STATEMENT(configure_session, 2,
                  "SELECT set_config('search_path', 'turnout', false), set_config('timezone', 'UTC', false),"
                  " set_config('jit', 'off', false), set_config('plan_cache_mode', $1, false),"
                  " set_config('enable_seqscan', 'off', false),"
                  " set_config('default_transaction_isolation', 'read committed', false),"
-                 " set_config('statement_timeout', '10s', false), set_config('idle_session_timeout', '0', false),"
+                 " set_config('statement_timeout', '10s', false), set_config('idle_session_timeout', $2, false),"
                  " set_config('tcp_keepalives_idle', '5', false), set_config('tcp_keepalives_interval', '2', false),"
                  " set_config('tcp_keepalives_count', '3', false),"
                  " set_config('synchronous_commit', CASE current_setting('synchronous_commit')"
                  "   WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false)");
+
+static STATEMENT(listen_for_news, 0, "LISTEN turnout");
 
 /* A writer of ours that PostgreSQL still takes for alive would keep the lock from us. */
 static STATEMENT(end_own_writers, 0,
@@ -45,7 +47,8 @@ static STATEMENT(lock_node, 1,
 static STATEMENT(claim_node, 5,
                  "INSERT INTO nodes AS n (name, instance, lineage, version, epoch) VALUES ($1, $2, $2, $3, 1)"
                  " ON CONFLICT (name) DO UPDATE SET epoch = n.epoch + 1, instance = $2, version = $3,"
-                 " started_at = now(), behind = n.behind OR n.lineage <> $4 OR n.commits < $5::bigint" CLAIM_COLUMNS);
+                 " started_at = now(), retired_at = NULL,"
+                 " behind = n.behind OR n.lineage <> $4 OR n.commits < $5::bigint" CLAIM_COLUMNS);
 
 static STATEMENT(reclaim_node, 2, "UPDATE nodes SET epoch = epoch + 1 WHERE name = $1 AND instance = $2" CLAIM_COLUMNS);
 
@@ -196,10 +199,12 @@ static void on_opened(void *arg)
     if (store->broken || ++store->ready_count < CHANNEL_COUNT)
         return;
     for (size_t channel = 0; channel < CHANNEL_COUNT; channel++) {
-        const struct query query = {&configure_session,
-                                    {channel == STORE_SCAN ? "force_custom_plan" : "force_generic_plan"}};
+        const char *plans = channel == STORE_SCAN ? "force_custom_plan" : "force_generic_plan";
+        /* Heartbeats keep a live writer busy, so a frozen node loses its name and its leases. */
+        const char *idle_limit = channel == STORE_WRITER ? "30s" : "0";
+        const struct query queries[] = {{&configure_session, {plans, idle_limit}}, {&listen_for_news, {0}}};
 
-        connection_run(store->connections[channel], &query, 1, on_configured, store);
+        connection_run(store->connections[channel], queries, channel == STORE_LOOKUP ? 2 : 1, on_configured, store);
     }
 }
 
@@ -208,14 +213,25 @@ static void on_broke(void *arg, const char *cause)
     session_restart(arg, cause);
 }
 
+static void on_notified(void *arg, const char *payload)
+{
+    struct store *store = arg;
+
+    if (store_is_up(store))
+        store->options.notified(store->options.arg, payload);
+}
+
 static void drop_connections(struct store *store)
 {
+    bool silent = false;
     for (size_t channel = 0; channel < CHANNEL_COUNT; channel++) {
         struct connection *connection = store->connections[channel];
 
         store->connections[channel] = NULL;
+        silent = silent || connection_timed_out(connection);
         connection_free(connection);
     }
+    store->first_host += silent;
     store->ready_count = 0;
 }
 
@@ -243,8 +259,9 @@ static void on_retry(void *arg)
     for (size_t channel = 0; channel < CHANNEL_COUNT; channel++) {
         AUTO_FREE char *application = xasprintf("turnout %s %s", roles[channel], store->instance);
 
-        store->connections[channel] = connection_open(store->base, store->url, application,
-                                                      (struct connection_hooks){on_opened, on_broke, store});
+        store->connections[channel] =
+            connection_open(store->base, store->url, application, store->first_host,
+                            (struct connection_hooks){on_opened, on_broke, on_notified, store});
     }
 }
 

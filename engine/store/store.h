@@ -26,6 +26,7 @@ struct store_options {
     const char *watermark_path; /* a file in the state directory that remembers the last commit */
     void (*up)(void *arg, const struct store_claim *claim);
     void (*down)(void *arg);
+    void (*notified)(void *arg, const char *payload); /* see nodes.h */
     /* The store has stopped for good: the name is taken, or the database went back in time. */
     void (*failed)(void *arg, const struct error *err);
     void *arg;
