@@ -10,6 +10,7 @@
 #include "engine/internal.h"
 #include "engine/nodes/mailbox.h"
 #include "engine/nodes/peers.h"
+#include "engine/store/commit.h"
 
 #define TICK_MS SECOND_MS
 #define HEARTBEAT_MS (10 * SECOND_MS)
@@ -316,6 +317,19 @@ void engine_watch(struct engine *engine, watch_fn *watch, void *arg)
 
     *watcher = (struct watcher){engine->watchers, watch, arg};
     engine->watchers = watcher;
+}
+
+struct engine_stats engine_stats(const struct engine *engine)
+{
+    return (struct engine_stats){.database_up = store_is_up(engine->store),
+                                 .calls_open = door_call_count(engine),
+                                 .works_running = engine->works.count,
+                                 .turns_queued = fences_queued_count(engine->fences)};
+}
+
+void engine_watch_commits(struct engine *engine, commit_watch_fn *watch, void *arg)
+{
+    store_watch_commits(engine->store, watch, arg);
 }
 
 void engine_publish(struct engine *engine, const struct change *change)

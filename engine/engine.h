@@ -53,6 +53,18 @@ bool engine_has_work(const struct engine *engine, const char *turn_id);
 typedef json_t *report_fn(void *arg, const struct actor *actor, struct error *err);
 void engine_add_report(struct engine *engine, const char *name, report_fn *report, void *arg);
 
+struct engine_stats {
+    bool database_up;
+    size_t calls_open;
+    size_t works_running;
+    size_t turns_queued;
+};
+
+struct engine_stats engine_stats(const struct engine *engine);
+/* Called for each batch that PostgreSQL answers. There is one such watcher. */
+typedef void commit_watch_fn(void *arg, int64_t duration_us, size_t changes, bool ok);
+void engine_watch_commits(struct engine *engine, commit_watch_fn *watch, void *arg);
+
 /* Called after each commit on this node, until the engine stops. To miss nothing across restarts
  * and nodes, follow VERB_LIST_CHANGES instead. */
 typedef void watch_fn(void *arg, const struct change *change);

@@ -39,6 +39,7 @@ store_library = static_library(
     'store/connection.c',
     'store/migrate.c',
     'store/nodes.c',
+    'store/restore.c',
     'store/rows.c',
     'store/statements.c',
     'store/store.c',

@@ -199,8 +199,9 @@ static bool check_engine(const struct call *call, struct error *err)
         return error_set(err, ERROR_NODE_UNAVAILABLE, "the server is stopping; try again once it is back");
     if (engine->door->count > CALLS_MAX)
         return error_set(err, ERROR_OVERLOADED, "%d requests are under way already; try again shortly", CALLS_MAX);
-    /* A running command's output needs no database, so it keeps flowing through an outage. */
-    if (!store_is_up(engine->store) && call->verb != VERB_QUERY_TURN)
+    /* A running command's output, and the node's reports on itself, keep flowing through an outage. */
+    if (!store_is_up(engine->store) && call->verb != VERB_QUERY_TURN && call->verb != VERB_REPORT &&
+        call->verb != VERB_ME)
         return store_unavailable(err);
     return call->mail_id[0] || registry_surface(engine->options.registry, call->surface) ||
            error_set(err, ERROR_INVALID_REQUEST, "there is no surface named '%s'", call->surface);
@@ -264,6 +265,11 @@ void door_init(struct engine *engine)
     engine->door = door;
     engine_watch(engine, hold_notice_change, engine);
     mailbox_init(engine, forward_receive);
+}
+
+size_t door_call_count(const struct engine *engine)
+{
+    return engine->door->count;
 }
 
 void door_close(struct engine *engine)

@@ -8,4 +8,5 @@ void door_init(struct engine *engine);
 void door_store_admin_token(struct engine *engine, rows_fn *done);
 /* The store is closed: answers every call that is held, now. */
 void door_close(struct engine *engine);
+size_t door_call_count(const struct engine *engine);
 void door_free(struct engine *engine);

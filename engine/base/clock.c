@@ -24,9 +24,14 @@ int64_t clock_now_ms(void)
     return clock_now_us() / 1000;
 }
 
+int64_t clock_elapsed_us(void)
+{
+    return read_us(CLOCK_BOOTTIME);
+}
+
 int64_t clock_elapsed_ms(void)
 {
-    return read_us(CLOCK_BOOTTIME) / 1000;
+    return clock_elapsed_us() / 1000;
 }
 
 struct timeval clock_timeval(int64_t duration_ms)

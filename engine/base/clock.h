@@ -16,6 +16,7 @@ int64_t clock_now_ms(void);
 int64_t clock_now_us(void);
 /* For deadlines: it never steps, and it counts the time that the machine was suspended. */
 int64_t clock_elapsed_ms(void);
+int64_t clock_elapsed_us(void);
 struct timeval clock_timeval(int64_t duration_ms);
 
 /* RFC 3339 in UTC with milliseconds. Returns `out`. */

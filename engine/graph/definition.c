@@ -49,7 +49,7 @@ static bool check_edge(const struct definition *definition, const struct turn_de
         return error_add_field(err, turn->name, "cannot have the action '%s'", edge->on);
     if (!form_check(edge->form, &cause))
         return error_add_field(err, turn->name, "has a bad form for '%s': %s", edge->on, cause.message);
-    if (!edge->to || !edge->to[0])
+    if (!edge->to || (!edge->to[0] && !edge->label))
         return error_add_field(err, turn->name, "has no target for '%s'", edge->on);
     for (const char *const *target = edge->to; *target; target++)
         if (!text_equal(*target, COMPLETED) && !definition_turn(definition, *target))
@@ -152,7 +152,11 @@ json_t *definition_describe(const struct definition *definition, const struct ac
 {
     json_t *shown = json_object();
     json_t *turns = json_array();
+    json_t *queries = json_array();
 
+    for (const struct query_def *query = definition->queries; query && query->name; query++)
+        if (!query->of_turn)
+            json_push(queries, json_text(query->name));
     for (const struct turn_def *turn = definition->turns; turn->name; turn++)
         json_push(turns, describe_turn(turn));
     json_put(shown, "id", json_text(definition->id));
@@ -161,6 +165,7 @@ json_t *definition_describe(const struct definition *definition, const struct ac
     json_put(shown, "description", json_text(definition->description));
     json_put(shown, "fields", form_describe(definition->form));
     json_put(shown, "turns", turns);
+    json_put(shown, "queries", queries);
     if (definition->describe)
         definition->describe(definition, actor, shown);
     return shown;

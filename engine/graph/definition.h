@@ -56,8 +56,10 @@ void inquiry_answer(struct inquiry *inquiry, json_t *body, struct buffer *bytes)
 void inquiry_refuse(struct inquiry *inquiry, const struct error *err);
 
 struct edge_def {
-    const char *on;        /* the outcome's or the action's name */
-    const char *const *to; /* every possible target; the first unless step_route picks another */
+    const char *on; /* the outcome's or the action's name */
+    /* Every possible target; the first unless step_route picks another. An action may have none, and
+     * then fails the turn. */
+    const char *const *to;
 
     /* With a label, the edge is an action that a person takes on a human turn. */
     const char *label;

@@ -3,12 +3,14 @@
 void step_take(struct step *step, const char *outcome)
 {
     step->edge = turn_def_edge(step->turn_def, outcome);
-    if (!step->edge && step->turn->stop_reason != STOP_ABORT) {
+    bool leads_on = step->edge && step->edge->to[0];
+
+    if (!leads_on && step->turn->stop_reason != STOP_ABORT) {
         step_fail(step, "%s ended with '%s', and the graph does not say what follows", step->turn->name, outcome);
         return;
     }
     step->verdict = VERDICT_TAKE;
-    step->target = step->edge ? step->edge->to[0] : COMPLETED;
+    step->target = leads_on ? step->edge->to[0] : COMPLETED;
 }
 
 void step_route(struct step *step, const char *target)

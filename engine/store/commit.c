@@ -132,6 +132,8 @@ static void on_batch(void *arg, json_t *rows, const struct error *err)
     struct committer *committer = &store->committer;
 
     (void)rows;
+    if (committer->watch && (!err || err->code != ERROR_OUTCOME_UNKNOWN))
+        committer->watch(committer->watch_arg, clock_elapsed_us() - committer->sent_us, committer->sent_count, !err);
     if (!err) {
         session_count_commit(store);
         finish_all(&committer->sent, NULL);
@@ -153,10 +155,13 @@ static void take_batch(struct committer *committer, struct buffer tables[TABLE_C
     size_t size = 0;
     struct store_write *write = NULL;
 
+    committer->sent_count = 0;
+    committer->sent_us = clock_elapsed_us();
     while ((write = TAILQ_FIRST(&committer->waiting)) && size < BATCH_MAX_BYTES) {
         TAILQ_REMOVE(&committer->waiting, write, link);
         TAILQ_INSERT_TAIL(&committer->sent, write, link);
-        write->sent_ms = clock_elapsed_ms();
+        committer->sent_count++;
+        write->sent_ms = committer->sent_us / 1000;
         size += store_write_size(write);
         for (size_t table = 0; table < TABLE_COUNT; table++) {
             if (write->rows[table].length == 0)
@@ -226,6 +231,13 @@ void store_commit(struct store *store, struct store_write *write)
 {
     TAILQ_INSERT_TAIL(&store->committer.waiting, write, link);
     timer_soon(store->committer.flush);
+}
+
+void store_watch_commits(struct store *store, void (*watch)(void *arg, int64_t duration_us, size_t writes, bool ok),
+                         void *arg)
+{
+    store->committer.watch = watch;
+    store->committer.watch_arg = arg;
 }
 
 void committer_init(struct store *store)

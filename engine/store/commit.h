@@ -39,3 +39,6 @@ void store_write_free(struct store_write *write);
 
 /* `done` is never called before this returns. */
 void store_commit(struct store *store, struct store_write *write);
+/* Called for each batch that PostgreSQL answers. */
+void store_watch_commits(struct store *store, void (*watch)(void *arg, int64_t duration_us, size_t writes, bool ok),
+                         void *arg);

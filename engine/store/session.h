@@ -14,6 +14,10 @@ struct committer {
     struct timer *flush;
     struct timer *doubt;
     bool in_doubt;
+    size_t sent_count;
+    int64_t sent_us;
+    void (*watch)(void *arg, int64_t duration_us, size_t writes, bool ok);
+    void *watch_arg;
 };
 
 struct store {

@@ -3,8 +3,9 @@ bakery = declare_dependency(
 )
 
 check_programs += [
-  {'name': 'engine_base', 'sources': files('base_test.c')},
+  {'name': 'engine_base', 'sources': files('base_test.c'), 'dependencies': [dependency('libcmark')]},
   {'name': 'engine_admission', 'sources': files('admission_test.c'), 'dependencies': [bakery]},
+  {'name': 'engine_plugins', 'sources': files('plugins_test.c'), 'dependencies': [bakery]},
   {'name': 'engine_driver', 'sources': files('driver_test.c'), 'dependencies': [bakery]},
   {'name': 'engine_nodes', 'sources': files('nodes_test.c'), 'dependencies': [bakery]},
 ]
