@@ -6,7 +6,9 @@
 #include "engine/base/text.h"
 #include "engine/engine.h"
 #include "engine/store/migrate.h"
+#include "tools/turnout/server/notify.h"
 #include "tools/turnout/server/options.h"
+#include "tools/turnout/server/postmaster.h"
 #include "tools/turnout/server/starter.h"
 #include "tools/turnout/server/state.h"
 
@@ -24,10 +26,13 @@ static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 struct server {
     struct server_options options;
     int lock;
+    int notify;
     char *admin_token;
     struct event_base *base;
     struct event *signals[COUNT_OF(handled_signals)];
     struct registry *registry;
+    struct cluster *cluster; /* NULL with an external database */
+    struct postmaster *postmaster;
     struct engine *engine;
     bool ready;
     bool reload_wanted;
@@ -58,29 +63,27 @@ static void on_signal(evutil_socket_t number, short what, void *arg)
         reload(server);
         return;
     }
-    if (!server->stop_wanted)
-        log_info("stopping on SIG%s", sigabbrev_np(number));
+    if (server->stop_wanted)
+        return;
     server->stop_wanted = true;
-    if (server->engine)
-        engine_stop(server->engine);
+    log_info("stopping on SIG%s", sigabbrev_np(number));
+    notify_send(server->notify, "STOPPING=1");
+    engine_stop(server->engine);
 }
 
 static bool prepare_process(struct server *server, struct error *err)
 {
     struct rlimit limit;
-    sigset_t none;
 
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < DESCRIPTORS_WANTED) {
         limit.rlim_cur = limit.rlim_max < DESCRIPTORS_WANTED ? limit.rlim_max : DESCRIPTORS_WANTED;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
-    /* A parent may have left signals blocked or SIGCHLD ignored, which would lose exit statuses. */
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGCHLD, SIG_DFL);
+    signals_hold();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
+    server->notify = notify_open();
     server->base = event_base_new();
     if (!server->base)
         return error_from_errno(err, "cannot create the event loop");
@@ -109,26 +112,30 @@ static bool open_state(struct server *server, struct error *err)
     return server->admin_token != NULL;
 }
 
-/* Signals are handled meanwhile. */
-static void run_loop_for(struct server *server, int64_t duration_ms)
+/* Gives the database's URL, or NULL. */
+static const char *open_database(struct server *server, struct error *err)
 {
-    struct timeval duration = clock_timeval(duration_ms);
+    const char *external = registry_settings(server->registry)->database_url;
 
-    event_base_loopexit(server->base, &duration);
-    event_base_dispatch(server->base);
+    if (external)
+        return external;
+    server->cluster = cluster_open(server->options.state_dir, err);
+    server->postmaster = server->cluster ? postmaster_start(server->cluster, server->base, err) : NULL;
+    return server->postmaster ? server->cluster->url : NULL;
 }
 
-static bool migrate(struct server *server, const char *url, struct error *err)
+static bool migrate(const char *url, struct error *err)
 {
     int64_t deadline_ms = clock_elapsed_ms() + DATABASE_PATIENCE_MS;
 
-    for (bool first = true; !server->stop_wanted && !store_migrate(url, err); first = false) {
+    for (bool first = true; !store_migrate(url, err); first = false) {
         if (err->code != ERROR_DATABASE_UNAVAILABLE || clock_elapsed_ms() > deadline_ms)
             return false;
         if (first)
             log_warning("waiting up to %d s for the database: %s", (int)(DATABASE_PATIENCE_MS / SECOND_MS),
                         err->message);
-        run_loop_for(server, DATABASE_RETRY_MS);
+        if (!pause_unless_stopping(DATABASE_RETRY_MS, err))
+            return false;
     }
     return true;
 }
@@ -140,6 +147,7 @@ static void on_ready(void *arg)
     server->ready = true;
     log_info("turnout %s is ready as the node %s, with its state in %s", TURNOUT_VERSION, engine_node(server->engine),
              server->options.state_dir);
+    notify_send(server->notify, "READY=1");
     if (server->reload_wanted)
         reload(server);
 }
@@ -170,6 +178,7 @@ static bool run_engine(struct server *server, const char *database_url, struct e
     server->engine = engine_start(&options, err);
     if (!server->engine)
         return false;
+    signals_release();
     while (!server->stopped)
         if (event_base_dispatch(server->base) < 0)
             return error_from_errno(err, "the event loop failed");
@@ -182,29 +191,34 @@ static bool serve(struct server *server, struct error *err)
     if (!prepare_process(server, err) || !open_state(server, err))
         return false;
 
-    const char *database_url = registry_settings(server->registry)->database_url;
-    if (!database_url)
-        return error_set(err, ERROR_CONFIG, "name a PostgreSQL database with --database-url");
-    return migrate(server, database_url, err) && (server->stop_wanted || run_engine(server, database_url, err));
+    const char *database_url = open_database(server, err);
+    if (!database_url || !migrate(database_url, err))
+        return stop_is_pending();
+    return run_engine(server, database_url, err);
 }
 
 static void server_free(struct server *server)
 {
+    /* A second signal must not cut the database's shutdown short. */
+    signals_hold();
     registry_free(server->registry);
     engine_free(server->engine);
+    postmaster_stop(server->postmaster);
+    cluster_free(server->cluster);
     for (size_t i = 0; i < COUNT_OF(server->signals); i++)
         if (server->signals[i])
             event_free(server->signals[i]);
     if (server->base)
         event_base_free(server->base);
     free(server->admin_token);
+    fd_close(&server->notify);
     fd_close(&server->lock);
     server_options_free(&server->options);
 }
 
 static int run_serve(const struct invocation *invocation)
 {
-    AUTO(server_free) struct server server = {.lock = -1};
+    AUTO(server_free) struct server server = {.lock = -1, .notify = -1};
     struct error err = {0};
 
     if (!server_options_read(invocation, &server.options, &err) || !serve(&server, &err)) {
