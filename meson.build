@@ -27,6 +27,10 @@ add_project_arguments(
 )
 add_project_link_arguments('-Wl,--gc-sections', '-Wl,-z,relro,-z,now', language: 'c')
 
+if get_option('crash_points')
+  add_project_arguments('-DTURNOUT_CRASH_POINTS', language: 'c')
+endif
+
 root_include = include_directories('.')
 embed = find_program('tools/embed')
 

@@ -3,6 +3,7 @@
 #include "engine/admission/replay.h"
 
 #include "engine/admission/forward.h"
+#include "engine/base/crash_point.h"
 #include "engine/graph/view.h"
 
 #define ABORT_PATIENCE_MS (30 * SECOND_MS)
@@ -75,7 +76,7 @@ static void add_key(struct call *call, const struct change *change, struct store
 
 void replay_add_rows(struct call *call, const struct change *change, struct store_write *write)
 {
-    if (call->key)
+    if (call->key && !BUG_IS_PLANTED("REPLAY"))
         add_key(call, change, write);
     if (call->mail_id[0]) {
         AUTO_JSON *stored = stored_change(change->process.id, reply_turn_id(call, change), false);

@@ -2,6 +2,7 @@
  * and only then act. Failures: whatever was staged is undone, and the lane's process is as it was. */
 #include "engine/driver/commits.h"
 
+#include "engine/base/crash_point.h"
 #include "engine/driver/rows.h"
 #include "engine/driver/timers.h"
 #include "engine/driver/works.h"
@@ -149,7 +150,15 @@ static void on_committed(struct store_write *write, const struct error *err)
     struct commit *commit = OWNER_OF(write, struct commit, write);
 
     if (!err) {
+        if (commit->part.work)
+            CRASH_POINT("intent_committed");
+        if (commit->part.change.stops_work)
+            CRASH_POINT("cancelling_committed");
+        if (commit->part.child)
+            CRASH_POINT("child_committed");
         act(commit);
+        if (commit->job && commit->job->event.type == EVENT_REQUEST)
+            CRASH_POINT("before_reply");
     } else {
         /* A commit that may have landed leaves its evidence, which proves that nothing started. */
         undo(&commit->part, err->code == ERROR_OUTCOME_UNKNOWN ? WORK_DETACHED : WORK_DISCARDED);
@@ -220,6 +229,8 @@ void commit_job(struct lane *lane, struct job *job)
         rows_add_change(&commit->write, &part->change);
     if (job->add_rows)
         job->add_rows(job, &commit->part.change, &commit->write);
+    if (commit->part.work)
+        CRASH_POINT("work_prepared");
     commit->write.done = on_committed;
     commit->write.in_doubt = on_doubt;
     store_commit(lane->engine->store, &commit->write);

@@ -3,6 +3,7 @@
  * job is parked, and tried again each second. */
 #include "engine/driver/driver.h"
 
+#include "engine/base/crash_point.h"
 #include "engine/driver/commits.h"
 #include "engine/driver/rows.h"
 
@@ -193,6 +194,7 @@ static void on_offer(void *arg, const struct fence_offer *offer)
 {
     struct process_event event = {.type = offer->stale ? EVENT_STOP : EVENT_GRANT, .ticket = offer->ticket};
 
+    CRASH_POINT("fence_offered");
     event.reason = offer->stale ? STOP_STALE : STOP_NONE;
     TEXT_COPY(event.name, offer->fence);
     driver_post(arg, offer->process_id, &event, NULL, NULL);

@@ -2,6 +2,7 @@
  * for their commits, and arms the first that is not. */
 #include "engine/driver/timers.h"
 
+#include "engine/base/crash_point.h"
 #include "engine/driver/driver.h"
 
 #define PAGE_SIZE 256
@@ -76,6 +77,7 @@ static void on_page(void *arg, json_t *rows, const struct error *err)
         TEXT_COPY(event.turn_id, json_get_text(row, "turn_id"));
         TEXT_COPY(timers->after_time, json_get_text(row, "timer_at"));
         TEXT_COPY(timers->after_id, json_get_text(row, "id"));
+        CRASH_POINT("timer_due");
         timers->firing++;
         driver_post(engine, timers->after_id, &event, on_fired, NULL);
     }

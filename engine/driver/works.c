@@ -3,6 +3,7 @@
  * that must not start any more ends as never started. */
 #include "engine/driver/works.h"
 
+#include "engine/base/crash_point.h"
 #include "engine/driver/driver.h"
 
 #define START_WITHIN_MS (10 * SECOND_MS)
@@ -83,6 +84,8 @@ void work_release(struct work *work, enum work_release how)
 {
     struct tracked *tracked = tracked_of(work);
 
+    if (how == WORK_SETTLED)
+        CRASH_POINT("result_committed");
     tracked->stage = STAGE_FINISHED;
     tracked->def->release(work, how);
     untrack(tracked);
@@ -106,6 +109,7 @@ void work_finish(struct work *work, json_t *report)
         json_decref(report);
         return;
     }
+    CRASH_POINT("work_finished");
     tracked->stage = STAGE_FINISHED;
     post(tracked, (struct process_event){.type = EVENT_OUTCOME, .input = report},
          was_stopped ? "Stopped it, and recorded how it ended."
@@ -152,6 +156,7 @@ static void start_if_timely(struct tracked *tracked, int64_t sent_ms)
     } else {
         tracked->stage = STAGE_STARTED;
         tracked->def->start(&tracked->work);
+        CRASH_POINT("work_started");
         end_reconciling(tracked);
     }
 }
@@ -223,6 +228,7 @@ void works_reconcile(struct lane *lane, const struct definition *definition, voi
     tracked->settled_arg = arg;
 
     enum work_finding finding = tracked->def->inspect(&tracked->work);
+    CRASH_POINT("work_inspected");
     if (tracked->evidence)
         log_info("reconciling %s of %s: %s", tracked->work.turn_id, lane->id, tracked->evidence);
     if (finding == WORK_FOUND_NEVER_STARTED)

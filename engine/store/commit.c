@@ -2,6 +2,7 @@
  * returns, and go out as one transaction. Failures: an SQL error splits the batch; a lost
  * connection leaves it in doubt until the node's commit counter has been read under the lock. */
 #include "engine/base/clock.h"
+#include "engine/base/crash_point.h"
 #include "engine/base/loop.h"
 #include "engine/store/connection.h"
 #include "engine/store/nodes.h"
@@ -135,6 +136,7 @@ static void on_batch(void *arg, json_t *rows, const struct error *err)
     if (committer->watch && (!err || err->code != ERROR_OUTCOME_UNKNOWN))
         committer->watch(committer->watch_arg, clock_elapsed_us() - committer->sent_us, committer->sent_count, !err);
     if (!err) {
+        CRASH_POINT("batch_committed");
         session_count_commit(store);
         finish_all(&committer->sent, NULL);
     } else if (err->code == ERROR_OUTCOME_UNKNOWN || err->code == ERROR_REPLACED) {
@@ -192,6 +194,7 @@ static void send_batch(struct store *store)
         queries[count++] = (struct query){table_writers[table], {tables[table].data}};
     }
     connection_run(store->connections[STORE_WRITER], queries, count, on_batch, store);
+    CRASH_POINT("batch_sent");
     for (size_t table = 0; table < TABLE_COUNT; table++)
         buffer_free(&tables[table]);
 }
