@@ -1,0 +1,39 @@
+/* What a turn's public record means, read without knowing its definition. */
+#pragma once
+
+#include "extensions/client/client.h"
+
+enum turn_ending {
+    ENDING_NONE, /* it has not ended */
+    ENDING_DONE, /* it ran no command and went well: an approval, an answer, an edit */
+    ENDING_EXITED,
+    ENDING_SIGNALLED,
+    ENDING_TIMED_OUT,
+    ENDING_CANCELLED,
+    ENDING_DENIED,
+    ENDING_EXPIRED,
+    ENDING_NEVER_STARTED,
+    ENDING_FAILED, /* it ran no command and went badly, such as a rejected edit */
+    ENDING_UNKNOWN,
+};
+
+extern const char *const turn_ending_names[];
+
+bool turn_view_has_ended(const json_t *turn);
+bool turn_view_is_approval(const json_t *turn);
+/* A human turn that nothing but a new request ends: a console, or a blocked recovery. */
+bool turn_view_is_resting(const json_t *turn);
+enum turn_ending turn_view_ending(const json_t *turn);
+/* Why it ended as it did, in the server's words or the approver's; NULL when there are none. */
+const char *turn_view_explanation(const json_t *turn);
+/* Who may answer an approval, as "lead or oncall". The caller frees it. */
+char *turn_view_approvers(const json_t *turn);
+/* The action, if the process offers it to the caller now. Borrowed. */
+const json_t *process_view_action(const json_t *process, const char *id);
+
+/* Replaces *turn by a newer record, once it has ended or after `seconds`. It stays on failure. */
+MUST_CHECK bool turn_refresh(struct client *client, json_t **turn, int seconds, struct error *err);
+/* Replaces *turn by its successor. */
+MUST_CHECK bool turn_advance(struct client *client, json_t **turn, struct error *err);
+/* Cancels that turn and no other. It fails with ERROR_STALE_TURN once the turn has ended. */
+MUST_CHECK bool turn_cancel(struct client *client, const json_t *turn, struct error *err);
