@@ -1,0 +1,206 @@
+/* `login`, `logout` and `token`. A token is never taken as an argument, where `ps` would show it. */
+#include "engine/base/text.h"
+#include "tools/turnout/cli/listing.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static int print_identity(struct session *session, const json_t *me)
+{
+    if (session->json)
+        put_json(me, true, "\n");
+    else
+        put_line(stdout, STYLE_PLAIN, "You are %s%s at %s (node %s).", json_get_text(me, "actor"),
+                 json_get_boolean(me, "admin") ? ", an admin," : "", session->client.address.url,
+                 json_get_text(me, "node"));
+    return EXIT_SUCCESS;
+}
+
+static int print_link(struct session *session)
+{
+    AUTO_JSON *link = client_post(&session->client, NULL, &session->err, "/login-links");
+
+    if (!link)
+        return session_fail(session);
+    if (session->json) {
+        put_json(link, true, "\n");
+        return EXIT_SUCCESS;
+    }
+    AUTO_FREE char *expiry = value_text(json_get(link, "expiresAt"));
+    put_line(stderr, STYLE_FAINT,
+             "This link signs %s in to the web console, once, until %s:", json_get_text(link, "actor"), expiry);
+    put_line(stdout, STYLE_PLAIN, "%s", json_get_text(link, "url"));
+    return EXIT_SUCCESS;
+}
+
+static int greet(struct session *session)
+{
+    if (session_flag(session, "web"))
+        return print_link(session);
+
+    AUTO_JSON *me = client_get(&session->client, &session->err, "/me");
+    return me ? print_identity(session, me) : session_fail(session);
+}
+
+static json_t *sign_in(struct session *session, const char *url)
+{
+    struct client_address *address = &session->client.address;
+    const char *given = text_or_null(getenv("TURNOUT_TOKEN"));
+
+    /* The URL is checked before anyone is asked to type a secret. */
+    if (!client_address_set(address, url, "none", &session->err))
+        return NULL;
+    if (text_starts_with(address->url, "http://") && !address->direct)
+        notice("warning: %s is not encrypted, so the network can read the token", address->url);
+
+    AUTO_FREE char *token = given ? xstrdup(given) : terminal_read_secret("Token: ");
+    if (!token) {
+        session_misuse(session, "no token was given; type it, pipe it in, or set TURNOUT_TOKEN");
+        return NULL;
+    }
+    if (!client_address_set(address, url, token, &session->err))
+        return NULL;
+    AUTO_JSON *me = client_get(&session->client, &session->err, "/me");
+    return me && login_save(address, &session->err) ? json_incref(me) : NULL;
+}
+
+static int login(const struct invocation *invocation)
+{
+    const char *url = invocation->operands[0];
+
+    if (!url && !option_flag(invocation, "web"))
+        url = json_get_text(invocation->options, "url");
+    if (!url)
+        return session_run(invocation, greet);
+
+    AUTO(session_close) struct session session = {0};
+    AUTO_JSON *me = session_prepare(&session, invocation) ? sign_in(&session, url) : NULL;
+    if (!me)
+        return session_fail(&session);
+    return option_flag(invocation, "web") ? print_link(&session) : print_identity(&session, me);
+}
+
+const struct command_def login_command = {
+    .name = "login",
+    .group = GROUP_ACCESS,
+    .summary = "Remember a server and your token, or get a link to the web console",
+    .operands = "[URL]",
+    .details = "With a URL it reads a token from TURNOUT_TOKEN, the terminal or stdin, checks it, and keeps both in\n"
+               "$XDG_CONFIG_HOME/turnout/login.json. Without one it says who you are, and where.",
+    .options = CLIENT_OPTIONS({"web", NULL, "Print a one-time sign-in link for the web console"}, JSON_OPTION),
+    .max_operands = 1,
+    .run = login,
+};
+
+static int logout(const struct invocation *invocation)
+{
+    struct error err = {0};
+    AUTO_FREE char *path = login_path(&err);
+
+    (void)invocation;
+    if (!path)
+        return complain(EXIT_FAILURE, "%s", err.message);
+    if (unlink(path) == 0)
+        puts("The login is forgotten. Its token stays valid until `turnout token revoke`.");
+    else if (errno == ENOENT)
+        puts("There was no login.");
+    else
+        return complain(EXIT_FAILURE, "cannot remove %s: %s", path, strerror(errno));
+    return EXIT_SUCCESS;
+}
+
+const struct command_def logout_command = {
+    .name = "logout",
+    .group = GROUP_ACCESS,
+    .summary = "Forget the remembered server and token",
+    .run = logout,
+};
+
+static int create_token(struct session *session, const char *actor)
+{
+    const char *lifetime = session_option(session, "expires");
+    AUTO_JSON *body = json_object();
+    int64_t lifetime_ms = 0;
+
+    if (lifetime && !duration_parse(lifetime, &lifetime_ms))
+        return complain(EXIT_USAGE, "--expires must be a time such as 12h or 90d, not '%s'", lifetime);
+    if (lifetime)
+        json_put(body, "expiresInSeconds", json_plain_number((double)lifetime_ms / SECOND_MS));
+    if (!session_put(session, body, "actor", actor) ||
+        !session_put(session, body, "label", session_option(session, "label")))
+        return session_fail(session);
+
+    AUTO_JSON *token = client_post(&session->client, body, &session->err, "/tokens");
+    if (!token)
+        return session_fail(session);
+    if (session->json) {
+        put_json(token, true, "\n");
+        return EXIT_SUCCESS;
+    }
+    put_line(stderr, STYLE_FAINT, "Token %s for %s. It is shown only this once:", json_get_text(token, "id"),
+             json_get_text(token, "actor"));
+    put_line(stdout, STYLE_PLAIN, "%s", json_get_text(token, "token"));
+    return EXIT_SUCCESS;
+}
+
+static int list_tokens(struct session *session, const char *actor)
+{
+    static const struct column columns[] = {
+        {"ID", "id"},
+        {"ACTOR", "actor"},
+        {"CREATED", "createdAt"},
+        {"BY", "createdBy"},
+        {"EXPIRES", "expiresAt"},
+        {"LABEL", "label"},
+        {0},
+    };
+    static const struct listing listing = {columns, .when_empty = "No tokens."};
+    AUTO_BUFFER path = {0};
+
+    buffer_add_text(&path, "/tokens");
+    path_add_parameter(&path, "actor", actor);
+    return listing_print(session, path.data, &listing);
+}
+
+static int revoke_token(struct session *session, const char *id)
+{
+    AUTO_BUFFER path = {0};
+
+    path_printf(&path, "/tokens/%s", id);
+    AUTO_JSON *reply =
+        client_call(&session->client, (struct client_request){.method = "DELETE", .path = path.data}, &session->err);
+    if (!reply)
+        return session_fail(session);
+    if (!session->json)
+        put_line(stdout, STYLE_PLAIN, "%s is revoked.", id);
+    return EXIT_SUCCESS;
+}
+
+static int token(struct session *session)
+{
+    const char *verb = session->operands[0];
+    const char *subject = verb ? session->operands[1] : NULL;
+
+    if (text_equal(verb, "create"))
+        return create_token(session, subject);
+    if (session_option(session, "label") || session_option(session, "expires"))
+        return complain(EXIT_USAGE, "--label and --expires go with `token create`");
+    if (!verb || text_equal(verb, "list") || text_equal(verb, "ls"))
+        return list_tokens(session, subject);
+    if (text_equal(verb, "revoke") && subject && text_starts_with(subject, "tok_"))
+        return revoke_token(session, subject);
+    return complain(EXIT_USAGE, "token takes one of: create [ACTOR], list [ACTOR], revoke TOKEN_ID (tok_...)");
+}
+WITH_SESSION(token)
+
+const struct command_def token_command = {
+    .name = "token",
+    .group = GROUP_ACCESS,
+    .summary = "Create, list and revoke API tokens",
+    .operands = "create [ACTOR] | list [ACTOR] | revoke TOKEN_ID",
+    .details = "`create` prints only the token on stdout. Only admins make one for another actor.",
+    .options = CLIENT_OPTIONS({"label", "TEXT", "What the new token is for"},
+                              {"expires", "TIME", "How long it lasts, such as 12h or 90d"}, JSON_OPTION),
+    .max_operands = 2,
+    .run = token_main,
+};

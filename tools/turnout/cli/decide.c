@@ -1,0 +1,152 @@
+/* `approve`, `deny` and `answer`. Each names the turn that it showed, so it cannot answer a later one. */
+#include "engine/base/id.h"
+#include "engine/base/text.h"
+#include "extensions/client/turn.h"
+#include "tools/turnout/cli/render.h"
+#include "tools/turnout/cli/submit.h"
+
+static bool check_open(struct session *session, const json_t *turn, bool is_right_kind, const char *kind)
+{
+    AUTO_FREE char *state = turn_state_text(turn);
+
+    if (!is_right_kind)
+        return error_set(&session->err, ERROR_ACTION_UNAVAILABLE, "the turn %s (%s) is not %s",
+                         json_get_text(turn, "name"), json_get_text(turn, "id"), kind);
+    if (turn_view_has_ended(turn))
+        return error_set(&session->err, ERROR_STALE_TURN, "%s is no longer waiting: %s", json_get_text(turn, "id"),
+                         state);
+    return true;
+}
+
+static int send_answer(struct session *session, const json_t *turn, const char *action, json_t *input, const char *done)
+{
+    AUTO_JSON *reply =
+        submit_action(session, json_get_text(turn, "processId"), action, input, json_get_text(turn, "id"));
+
+    if (!reply || session->json || session_flag(session, "follow"))
+        return submit_report(session, reply);
+    put_line(stdout, STYLE_STRONG, "%s.", done);
+    if (text_equal(json_get_text(json_get(reply, "process"), "status"), "active"))
+        put_line(stdout, STYLE_FAINT, "To watch it: turnout logs -f %s", json_get_text(turn, "processId"));
+    return EXIT_SUCCESS;
+}
+
+static int decide(struct session *session, const char *action, const char *question, const char *done)
+{
+    const char *id = session->operands[0];
+    /* The request belongs where the question is asked, even when stdout is redirected. */
+    FILE *out = session->json || (terminal_is_interactive() && !session_flag(session, "yes")) ? stderr : stdout;
+    AUTO_JSON *input = json_object();
+
+    if (session_flag(session, "yes") && id_is_valid(id, "prc")) {
+        session_misuse(session, "--yes needs a turn's id, since a process may have moved on to another request");
+        return session_fail(session);
+    }
+    AUTO_JSON *turn = session_get_turn(session, id);
+    if (!turn || !check_open(session, turn, turn_view_is_approval(turn), "a request for approval") ||
+        !session_put(session, input, "note", session_option(session, "note")))
+        return session_fail(session);
+    AUTO_JSON *process = session_get_process(session, json_get_text(turn, "processId"));
+    if (!process)
+        return session_fail(session);
+
+    put_line(out, STYLE_STRONG, "Request %s", json_get_text(turn, "id"));
+    put_field(out, "Process", json_get_text(process, "title"));
+    put_field(out, "Node", json_get_text(process, "node"));
+    if (!json_get(json_get(turn, "request"), "workspace"))
+        put_field(out, "Workspace", json_get_text(json_get(process, "params"), "workspace"));
+    put_request(out, turn);
+    if (!session_confirm(session, question))
+        return session_fail(session);
+    return send_answer(session, turn, action, input, done);
+}
+
+static int approve(struct session *session)
+{
+    return decide(session, "allow", "Allow this?", "Allowed");
+}
+WITH_SESSION(approve)
+
+static int deny(struct session *session)
+{
+    return decide(session, "deny", "Deny this?", "Denied");
+}
+WITH_SESSION(deny)
+
+static const struct option_def decision_options[] = {
+    {"note", "TEXT", "A note for the requester and the record", 'm'},
+    YES_OPTION,
+    FOLLOW_OPTION,
+    JSON_OPTION,
+    SERVER_OPTIONS,
+    {0},
+};
+
+#define DECISION_HELP                                                                                                  \
+    "It shows the whole request first, with hidden characters written as <U+202E>, and asks.\n"                        \
+    "A process's id stands for its waiting request. `turnout ls --attention approval` lists those."
+
+const struct command_def approve_command = {
+    .name = "approve",
+    .group = GROUP_RUN,
+    .summary = "Allow a request that waits for approval",
+    .operands = "TURN_ID",
+    .details = DECISION_HELP,
+    .options = decision_options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = approve_main,
+};
+
+const struct command_def deny_command = {
+    .name = "deny",
+    .group = GROUP_RUN,
+    .summary = "Deny a request that waits for approval",
+    .operands = "TURN_ID",
+    .details = DECISION_HELP,
+    .options = decision_options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = deny_main,
+};
+
+static char *ask_for_text(struct session *session, const json_t *turn)
+{
+    if (!terminal_is_interactive()) {
+        session_misuse(session, "there is no terminal to ask on, so give the answer as an argument");
+        return NULL;
+    }
+    put_block(stderr, json_get_text(turn, "question"), NULL);
+    terminal_prompt("Answer: ");
+    char *text = terminal_read_line();
+    if (!text)
+        error_set(&session->err, ERROR_CONFIG, "nothing was done");
+    return text;
+}
+
+static int answer(struct session *session)
+{
+    AUTO_JSON *turn = session_get_turn(session, session->operands[0]);
+    AUTO_JSON *input = json_object();
+
+    if (!turn || !check_open(session, turn, json_get(turn, "question") != NULL, "a question"))
+        return session_fail(session);
+
+    AUTO_FREE char *text = session->operands[1] ? xstrdup(session->operands[1]) : ask_for_text(session, turn);
+    if (!text || !session_put(session, input, "text", text))
+        return session_fail(session);
+    return send_answer(session, turn, "answer", input, "Answered");
+}
+WITH_SESSION(answer)
+
+const struct command_def answer_command = {
+    .name = "answer",
+    .group = GROUP_RUN,
+    .summary = "Answer a runbook's question",
+    .operands = "ID [TEXT]",
+    .details = "ID is the question's turn, or its process. Without TEXT it shows the question and asks.",
+    .options = CLIENT_OPTIONS(FOLLOW_OPTION, JSON_OPTION),
+    .min_operands = 1,
+    .max_operands = 2,
+    .run = answer_main,
+};

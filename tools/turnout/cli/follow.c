@@ -1,0 +1,351 @@
+#include "tools/turnout/cli/follow.h"
+
+#include "engine/base/id.h"
+#include "engine/base/text.h"
+#include "extensions/client/turn.h"
+#include "tools/turnout/cli/render.h"
+#include "tools/turnout/cli/submit.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+/* What has been done about the turn that is being followed. */
+struct progress {
+    bool announced;
+    bool streamed;
+    bool cancel_sent;
+};
+
+static json_t *process_of(struct session *session, const json_t *turn)
+{
+    return client_get(&session->client, &session->err, "/processes/%s", json_get_text(turn, "processId"));
+}
+
+static void stop_asking(struct session *session)
+{
+    if (session->awaits_input) {
+        fputc('\n', stderr);
+        session_await_input(session, false);
+    }
+}
+
+static void ask(struct session *session, const json_t *turn)
+{
+    terminal_prompt(turn_view_is_approval(turn) ? "Allow? [y]es, [n]o, or Enter to leave it waiting: " : "Answer: ");
+    session_await_input(session, true);
+}
+
+static bool announce_human_turn(struct follow *follow, const json_t *turn)
+{
+    struct session *session = follow->session;
+    const char *id = json_get_text(turn, "id");
+    bool is_approval = turn_view_is_approval(turn);
+    bool may_ask = follow->offers && terminal_is_interactive() && interrupts_count() == 0;
+    AUTO_JSON *process = may_ask ? process_of(session, turn) : NULL;
+    AUTO_FREE char *approvers = turn_view_approvers(turn);
+
+    if (may_ask && !process)
+        return false;
+    if (is_approval)
+        notice("waiting for approval by %s, who can run: turnout approve %s", approvers, id);
+    else
+        notice("waiting for an answer to \"%s\": turnout answer %s TEXT", json_get_text(turn, "question"), id);
+    if (!text_equal(json_get_text(process, "turnId"), id) ||
+        !process_view_action(process, is_approval ? "allow" : "answer"))
+        return true;
+    if (is_approval)
+        put_request(stderr, turn);
+    ask(session, turn);
+    return true;
+}
+
+static bool announce(struct follow *follow, const json_t *turn)
+{
+    const char *status = json_get_text(turn, "status");
+
+    if (text_equal(status, "queued") && (follow->narrates || isatty(STDERR_FILENO)))
+        notice("queued behind other work");
+    if (text_equal(status, "waiting") && (turn_view_is_approval(turn) || json_get(turn, "question")))
+        return announce_human_turn(follow, turn);
+    return true;
+}
+
+static const char *action_for(const json_t *turn, const char *line)
+{
+    if (!turn_view_is_approval(turn))
+        return "answer";
+    if (is_yes(line))
+        return "allow";
+    return text_index(STRINGS("n", "N", "no", "No", "NO"), line) >= 0 ? "deny" : NULL;
+}
+
+static bool take_answer(struct session *session, const json_t *turn)
+{
+    AUTO_FREE char *line = terminal_read_line();
+    AUTO_JSON *input = json_object();
+
+    session_await_input(session, false);
+    if (!line || text_is_blank(line)) {
+        notice("still waiting");
+        return true;
+    }
+    const char *action = action_for(turn, line);
+    if (action && session_put(session, input, "text", text_equal(action, "answer") ? line : NULL)) {
+        AUTO_JSON *reply =
+            submit_action(session, json_get_text(turn, "processId"), action, input, json_get_text(turn, "id"));
+
+        if (reply || session->err.code == ERROR_STALE_TURN)
+            return true;
+        if (session->err.code != ERROR_INVALID_INPUT)
+            return false;
+    }
+    if (action)
+        notice("%s", session->err.message);
+    ask(session, turn);
+    return true;
+}
+
+static bool cancel(struct follow *follow, const json_t *turn, struct progress *progress)
+{
+    struct session *session = follow->session;
+
+    session->interrupts_handled = 1;
+    progress->cancel_sent = true;
+    stop_asking(session);
+    if (turn_view_has_ended(turn))
+        return true;
+    if (isatty(STDERR_FILENO)) {
+        follow->printer.mid_line = true;
+        printer_end_line(&follow->printer);
+        notice("cancelling; press Ctrl-C again to stop waiting");
+    }
+    return turn_cancel(&session->client, turn, &session->err) || session->err.code == ERROR_STALE_TURN;
+}
+
+/* The server bounds how deeply runbooks nest. */
+static bool follow_child(struct follow *follow, const char *child_id) /* NOLINT(misc-no-recursion) */
+{
+    struct follow inner = *follow;
+    AUTO_JSON *turn = session_get_first_turn(follow->session, child_id);
+    int status = 0;
+
+    /* The parent's turn still tells how it ended when the child is deleted, or hidden from this caller. */
+    if (!turn)
+        return follow->session->err.code == ERROR_NOT_FOUND;
+    bool followed = follow_process(&inner, &turn, &status);
+    follow->printer.write_errno = inner.printer.write_errno;
+    return followed;
+}
+
+static bool has_more_to_show(const struct follow *follow, const json_t *turn, const struct progress *progress)
+{
+    bool wants_output = json_get_boolean(turn, "hasOutput") && !follow->session->json;
+
+    return !progress->streamed && (wants_output || json_get(turn, "childId"));
+}
+
+static bool step(struct follow *follow, json_t **turn, struct progress *progress) /* NOLINT(misc-no-recursion) */
+{
+    struct session *session = follow->session;
+
+    if (interrupts_count() > 0 && !progress->cancel_sent)
+        return cancel(follow, *turn, progress);
+    if (!progress->announced) {
+        progress->announced = true;
+        return announce(follow, *turn);
+    }
+    if (session->awaits_input && terminal_has_input())
+        return take_answer(session, *turn);
+    if (!has_more_to_show(follow, *turn, progress))
+        return turn_refresh(&session->client, turn, CLIENT_WAIT_SECONDS, &session->err);
+
+    if (json_get(*turn, "childId"))
+        progress->streamed = follow_child(follow, json_get_text(*turn, "childId"));
+    else
+        progress->streamed = output_read(&session->client, &follow->printer.reader, &session->err);
+    return progress->streamed;
+}
+
+bool follow_turn(struct follow *follow, json_t **turn) /* NOLINT(misc-no-recursion) */
+{
+    struct session *session = follow->session;
+    AUTO_FREE char *id = xstrdup(json_get_text(*turn, "id"));
+    struct progress progress = {0};
+    bool going = true;
+
+    /* A closed pipe is reported, since the command runs on without its reader. */
+    signal(SIGPIPE, SIG_IGN);
+    session_catch_interrupts(session);
+    session->client.has_work = true;
+    printer_start(&follow->printer, id, follow->exact);
+    memcpy(follow->printer.reader.skips, follow->skips, sizeof(follow->skips));
+
+    while (going && (!turn_view_has_ended(*turn) || has_more_to_show(follow, *turn, &progress))) {
+        if (interrupts_count() > (follow->cancels ? 1 : 0))
+            going = error_set(&session->err, CLIENT_INTERRUPTED, "stopped following");
+        else if (!step(follow, turn, &progress))
+            going = session->err.code == CLIENT_INTERRUPTED && !follow->printer.write_errno;
+    }
+    stop_asking(session);
+    printer_finish(&follow->printer);
+    follow->printer.reader.turn_id = NULL;
+    return going;
+}
+
+static bool advance(struct follow *follow, json_t **turn)
+{
+    struct session *session = follow->session;
+
+    /* A first Ctrl-C is for the next turn, which must be known before it can be cancelled. */
+    while (!turn_advance(&session->client, turn, &session->err)) {
+        if (session->err.code != CLIENT_INTERRUPTED || !follow->cancels || interrupts_count() > 1)
+            return false;
+        session->interrupts_handled = 1;
+    }
+    return true;
+}
+
+static void narrate_ending(struct follow *follow, const json_t *turn, const char *prefix)
+{
+    const char *explanation = turn_view_explanation(turn);
+    AUTO_FREE char *state = turn_state_text(turn);
+
+    printer_end_line(&follow->printer);
+    put_line(stderr, turn_style(turn), "%s%s%s%s", prefix, state, explanation ? ": " : "",
+             explanation ? explanation : "");
+}
+
+bool follow_request(struct follow *follow, json_t **turn)
+{
+    if (!follow_turn(follow, turn))
+        return false;
+    if (!turn_view_is_approval(*turn) || !text_equal(json_get_text(*turn, "outcome"), "allow"))
+        return true;
+    if (isatty(STDERR_FILENO))
+        narrate_ending(follow, *turn, "turnout: ");
+    return advance(follow, turn) && follow_turn(follow, turn);
+}
+
+/* Consoles and instant turns are the graph's plumbing. */
+static bool is_worth_telling(const json_t *turn)
+{
+    return json_get(turn, "summary") || json_get(turn, "request") || json_get(turn, "question") ||
+           json_get(turn, "error") || json_get_boolean(turn, "hasOutput");
+}
+
+static bool follow_step_of_process(struct follow *follow, json_t **turn, int *status) /* NOLINT(misc-no-recursion) */
+{
+    const char *summary = json_get_text(*turn, "summary");
+
+    if (follow->narrates && is_worth_telling(*turn))
+        put_line(stderr, STYLE_STRONG, "==> %s%s%s", json_get_text(*turn, "name"), summary ? ": " : "",
+                 summary ? summary : "");
+    if (!follow_turn(follow, turn))
+        return false;
+    if (!is_worth_telling(*turn))
+        return true;
+    if (follow->narrates)
+        narrate_ending(follow, *turn, "    ");
+    /* A turn that only halts the process says less than the one that made it halt. */
+    if (turn_view_ending(*turn) != ENDING_FAILED || *status == EXIT_SUCCESS)
+        *status = turn_exit_status(*turn);
+    return true;
+}
+
+static void advise(const json_t *process)
+{
+    const char *attention = json_get_text(process, "attention");
+
+    if (text_equal(attention, "recovery")) {
+        notice("the workspace is blocked until someone resolves this; see `turnout recovery`");
+    } else if (text_equal(attention, "error") && json_array_size(json_get(process, "actions")) > 0) {
+        notice("the process is in error, and waits for one of:");
+        put_next_steps(stderr, process);
+    }
+}
+
+bool follow_process(struct follow *follow, json_t **turn, int *status) /* NOLINT(misc-no-recursion) */
+{
+    while (!turn_view_is_resting(*turn)) {
+        if (!follow_step_of_process(follow, turn, status))
+            return false;
+        if (!json_get(*turn, "nextTurnId"))
+            break;
+        if (!advance(follow, turn))
+            return false;
+    }
+    AUTO_JSON *process = process_of(follow->session, *turn);
+    if (!process)
+        return false;
+
+    AUTO_FREE char *state = process_state_text(process);
+    if (*status == EXIT_SUCCESS && text_index(STRINGS("error", "aborted"), json_get_text(process, "status")) >= 0)
+        *status = EXIT_FAILURE;
+    if (follow->narrates) {
+        put_line(stderr, STYLE_STRONG, "==> %s is %s", json_get_text(process, "id"), state);
+        advise(process);
+    }
+    return true;
+}
+
+static int signal_status(const char *name)
+{
+    int64_t number = 0;
+
+    for (int i = 1; i < NSIG; i++)
+        if (text_equal(sigabbrev_np(i), name + (text_starts_with(name, "SIG") ? 3 : 0)))
+            return EXIT_SIGNAL_BASE + i;
+    /* Real-time signals have a number for a name: SIG34, or SIGRTMIN+2. */
+    if (text_starts_with(name, "SIGRTMIN"))
+        return EXIT_SIGNAL_BASE + SIGRTMIN + (int)strtol(name + strlen("SIGRTMIN"), NULL, 10);
+    if (text_starts_with(name, "SIG") && text_to_integer(name + 3, &number) && number > 0 && number < NSIG)
+        return EXIT_SIGNAL_BASE + (int)number;
+    return EXIT_RESULT_UNKNOWN;
+}
+
+int turn_exit_status(const json_t *turn)
+{
+    static const int statuses[] = {
+        [ENDING_NONE] = EXIT_RESULT_UNKNOWN,    [ENDING_DONE] = EXIT_SUCCESS,
+        [ENDING_TIMED_OUT] = EXIT_TIMED_OUT,    [ENDING_CANCELLED] = EXIT_CANCELLED,
+        [ENDING_DENIED] = EXIT_DENIED,          [ENDING_EXPIRED] = EXIT_DENIED,
+        [ENDING_FAILED] = EXIT_FAILURE,         [ENDING_NEVER_STARTED] = EXIT_NEVER_STARTED,
+        [ENDING_UNKNOWN] = EXIT_RESULT_UNKNOWN,
+    };
+    const json_t *result = json_get(turn, "result");
+    enum turn_ending ending = turn_view_ending(turn);
+
+    if (ending == ENDING_EXITED)
+        return (int)json_get_integer(result, "exitCode");
+    return ending == ENDING_SIGNALLED ? signal_status(json_get_text(result, "signal")) : statuses[ending];
+}
+
+int follow_conclude(struct follow *follow, const json_t *turn)
+{
+    enum turn_ending ending = turn_view_ending(turn);
+
+    if (ending != ENDING_EXITED && ending != ENDING_DONE)
+        narrate_ending(follow, turn, "turnout: ");
+    if (ending == ENDING_UNKNOWN)
+        notice("`turnout recovery` and `turnout show %s` tell what is known", json_get_text(turn, "processId"));
+    return turn_exit_status(turn);
+}
+
+int follow_abandon(struct follow *follow, const json_t *turn)
+{
+    int write_errno = follow->printer.write_errno;
+    bool detached = !follow->cancels && interrupts_count() > 0;
+
+    follow->printer.mid_line |= interrupts_count() > 0;
+    printer_end_line(&follow->printer);
+    if (write_errno)
+        notice("cannot write the output: %s", strerror(write_errno));
+    else if (follow->session->err.code != CLIENT_INTERRUPTED)
+        session_fail(follow->session);
+    notice("no longer following, though the work may go on: see `turnout logs -f %s`, or `turnout cancel %s`",
+           json_get_text(turn, follow->cancels ? "id" : "processId"), json_get_text(turn, "processId"));
+    if (write_errno == EPIPE)
+        return EXIT_SIGNAL_BASE + SIGPIPE;
+    return detached ? EXIT_SIGNAL_BASE + SIGINT : EXIT_RESULT_UNKNOWN;
+}

@@ -1,0 +1,254 @@
+#include "tools/turnout/cli/render.h"
+
+#include "engine/base/display.h"
+#include "engine/base/text.h"
+#include "extensions/client/turn.h"
+#include "tools/turnout/cli/listing.h"
+
+#include <inttypes.h>
+
+char *duration_text(int64_t duration_ms)
+{
+    if (duration_ms < SECOND_MS)
+        return xasprintf("%" PRId64 "ms", duration_ms);
+    if (duration_ms < MINUTE_MS)
+        return xasprintf("%.3gs", (double)duration_ms / SECOND_MS);
+    if (duration_ms < HOUR_MS)
+        return xasprintf("%" PRId64 "m%02" PRId64 "s", duration_ms / MINUTE_MS, duration_ms % MINUTE_MS / SECOND_MS);
+    return xasprintf("%" PRId64 "h%02" PRId64 "m", duration_ms / HOUR_MS, duration_ms % HOUR_MS / MINUTE_MS);
+}
+
+static char *with_actor(const char *what, const char *actor)
+{
+    return actor ? xasprintf("%s by %s", what, actor) : xstrdup(what ? what : "");
+}
+
+char *turn_state_text(const json_t *turn)
+{
+    const json_t *result = json_get(turn, "result");
+    const char *outcome = json_get_text(turn, "outcome");
+    const char *decider = json_get_text(json_get(turn, "decision"), "actor");
+    AUTO_FREE char *duration = duration_text(json_get_integer(result, "durationMs"));
+    AUTO_FREE char *timeout = duration_text(json_get_integer(result, "timeoutMs"));
+
+    switch (turn_view_ending(turn)) {
+    case ENDING_NONE:
+        return with_actor(json_get_text(turn, "status"), NULL);
+    case ENDING_EXITED:
+        return xasprintf("exit %" PRId64 " in %s", json_get_integer(result, "exitCode"), duration);
+    case ENDING_SIGNALLED:
+        return xasprintf("killed by %s after %s", json_get_text(result, "signal"), duration);
+    case ENDING_TIMED_OUT:
+        return xasprintf("timed out after %s", timeout);
+    case ENDING_CANCELLED:
+        return with_actor("cancelled", json_get_text(turn, "stoppedBy"));
+    case ENDING_DENIED:
+        return with_actor("denied", decider);
+    case ENDING_EXPIRED:
+        return xstrdup("expired with no answer");
+    case ENDING_NEVER_STARTED:
+        return xstrdup("never started");
+    case ENDING_UNKNOWN:
+        return xstrdup("result unknown");
+    default:
+        return with_actor(text_equal(outcome, "allow") ? "allowed" : outcome ? outcome : "failed", decider);
+    }
+}
+
+enum style turn_style(const json_t *turn)
+{
+    switch (turn_view_ending(turn)) {
+    case ENDING_NONE:
+    case ENDING_CANCELLED:
+        return STYLE_WARNING;
+    case ENDING_DONE:
+        return STYLE_GOOD;
+    case ENDING_EXITED:
+        return json_get_integer(json_get(turn, "result"), "exitCode") == 0 ? STYLE_GOOD : STYLE_BAD;
+    default:
+        return STYLE_BAD;
+    }
+}
+
+char *process_state_text(const json_t *process)
+{
+    const char *status = json_get_text(process, "status");
+    const char *attention = json_get_text(process, "attention");
+
+    if (attention && !text_equal(attention, status))
+        return xasprintf("%s:%s", status, attention);
+    return xasprintf("%s%s", status, json_get_boolean(process, "archived") ? ":archived" : "");
+}
+
+enum style process_style(const json_t *process)
+{
+    const char *attention = json_get_text(process, "attention");
+
+    if (attention)
+        return text_index(STRINGS("error", "recovery"), attention) >= 0 ? STYLE_BAD : STYLE_WARNING;
+    if (text_equal(json_get_text(process, "status"), "active"))
+        return STYLE_GOOD;
+    return json_get(process, "turnId") ? STYLE_PLAIN : STYLE_FAINT;
+}
+
+static void put_member(FILE *out, const char *label, const json_t *object, const char *key)
+{
+    AUTO_FREE char *text = value_text(json_get(object, key));
+
+    put_field(out, label, text);
+}
+
+void put_members(FILE *out, const json_t *object, const char *const *omitted)
+{
+    const char *key = NULL;
+    const json_t *value = NULL;
+
+    json_object_foreach ((json_t *)object, key, value)
+        if (text_index(omitted, key) < 0)
+            put_member(out, key, object, key);
+}
+
+static enum style diff_style(const char *line)
+{
+    if (line[0] == '+')
+        return STYLE_GOOD;
+    if (line[0] == '-')
+        return STYLE_BAD;
+    return line[0] == '@' ? STYLE_FAINT : STYLE_PLAIN;
+}
+
+static enum style command_style(const char *line)
+{
+    (void)line;
+    return STYLE_STRONG;
+}
+
+/* The count comes after the text, where it stays on the screen when the start has scrolled away. */
+static void put_counted_block(FILE *out, const char *label, const char *text, enum style (*style_of)(const char *line))
+{
+    size_t lines = 1;
+
+    if (!text_or_null(text))
+        return;
+    put_line(out, STYLE_FAINT, "  %s:", label);
+    put_block(out, text, style_of);
+    for (const char *end = strchr(text, '\n'); end && end[1]; end = strchr(end + 1, '\n'))
+        lines++;
+    if (lines > 1 || strlen(text) > KIB)
+        put_line(out, STYLE_FAINT, "  (%zu line%s, %zu bytes)", lines, lines == 1 ? "" : "s", strlen(text));
+}
+
+void put_request(FILE *out, const json_t *turn)
+{
+    const json_t *request = json_get(turn, "request");
+    const char *sandbox = json_get_text(request, "sandbox");
+    AUTO_FREE char *timeout = duration_text(json_get_integer(request, "timeoutMs"));
+    AUTO_FREE char *approvers = turn_view_approvers(turn);
+
+    put_member(out, "Requester", request, "requester");
+    put_member(out, "Reason", request, "reason");
+    put_member(out, "Workspace", request, "workspace");
+    put_member(out, "Directory", request, "cwd");
+    put_member(out, "Path", request, "path");
+    put_field(out, "Timeout", json_get(request, "timeoutMs") ? timeout : NULL);
+    put_field(out, "Sandbox", text_equal(sandbox, "none") ? "NONE: it runs with the server's own rights" : sandbox);
+    put_field(out, "Approvers", approvers);
+    put_member(out, "Expires", request, "expiresAt");
+    put_members(out, request,
+                STRINGS("requester", "reason", "workspace", "cwd", "path", "timeoutMs", "sandbox", "approvers",
+                        "expiresAt", "command", "diff"));
+    put_counted_block(out, "Command", json_get_text(request, "command"), command_style);
+    put_counted_block(out, "Diff", json_get_text(request, "diff"), diff_style);
+}
+
+static void put_stream(FILE *out, const json_t *result, const char *name, const char *truncated_key)
+{
+    const char *text = json_get_text(result, name);
+    AUTO_BUFFER plain = {0};
+
+    if (!text_or_null(text))
+        return;
+    display_add_plain(&plain, text, strlen(text));
+    put_line(out, STYLE_FAINT, "  %s%s:", name,
+             json_get_boolean(result, truncated_key) ? " (the end only; `turnout logs` has more)" : "");
+    put_block(out, buffer_text(&plain), NULL);
+}
+
+void put_turn(FILE *out, const json_t *turn)
+{
+    const json_t *result = json_get(turn, "result");
+    const json_t *decision = json_get(turn, "decision");
+    const char *command = json_get_text(result, "command");
+    AUTO_FREE char *state = turn_state_text(turn);
+    AUTO_FREE char *heading = xasprintf("%s  %s  ", json_get_text(turn, "id"), json_get_text(turn, "name"));
+
+    put_text(out, STYLE_STRONG, heading);
+    put_line(out, turn_style(turn), "%s", state);
+    put_member(out, "Process", turn, "processId");
+    put_member(out, "Actor", turn, "actor");
+    put_member(out, "Started", turn, "startedAt");
+    put_member(out, "Ended", turn, "endedAt");
+    put_member(out, "Until", turn, "until");
+    put_member(out, "Child", turn, "childId");
+    put_member(out, "Next turn", turn, "nextTurnId");
+    put_member(out, "Question", turn, "question");
+    put_member(out, "Answer", json_get(turn, "answer"), "text");
+    put_member(out, "Through", decision, "surface");
+    put_field(out, decision ? "Note" : "Cause", turn_view_explanation(turn));
+    put_members(out, json_get(turn, "recovery"), NULL);
+    if (json_get(turn, "request")) {
+        put_request(out, turn);
+    } else if (command || json_get_boolean(turn, "hasOutput")) {
+        put_member(out, "Directory", result, "cwd");
+        put_counted_block(out, "Command", command ? command : json_get_text(turn, "summary"), command_style);
+    } else if (!json_get(turn, "question")) {
+        put_member(out, "Summary", turn, "summary");
+    }
+    put_stream(out, result, "stdout", "stdoutTruncated");
+    put_stream(out, result, "stderr", "stderrTruncated");
+}
+
+void put_form(FILE *out, const json_t *fields)
+{
+    for (size_t i = 0; i < json_array_size(fields); i++) {
+        const json_t *field = json_array_get(fields, i);
+        const char *help = json_get_text(field, json_get(field, "help") ? "help" : "label");
+        AUTO_FREE char *choices = value_text(json_get(field, "choices"));
+        AUTO_FREE char *usual = value_text(json_get(field, "default"));
+        AUTO_FREE char *usage = xasprintf("%s=%s", json_get_text(field, "name"), json_get_text(field, "type"));
+        AUTO_BUFFER facts = {0};
+
+        if (json_get_boolean(field, "required"))
+            buffer_add_text(&facts, "(required) ");
+        if (choices)
+            buffer_printf(&facts, "(one of %s) ", choices);
+        if (json_get_text(field, "pattern"))
+            buffer_printf(&facts, "(matching %s) ", json_get_text(field, "pattern"));
+        if (usual)
+            buffer_printf(&facts, "(default %s) ", usual);
+        put_line(out, STYLE_FAINT, "      %-24s %s%s", usage, buffer_text(&facts), help ? help : "");
+    }
+}
+
+void put_next_steps(FILE *out, const json_t *process)
+{
+    static const char *const own_commands[][2] = {
+        {"allow", "approve %s"}, {"deny", "deny %s"}, {"answer", "answer %s TEXT"}};
+    const json_t *actions = json_get(process, "actions");
+
+    for (size_t i = 0; i < json_array_size(actions); i++) {
+        const json_t *action = json_array_get(actions, i);
+        const char *id = json_get_text(action, "id");
+        AUTO_BUFFER command = {0};
+
+        for (size_t own = 0; own < COUNT_OF(own_commands); own++)
+            if (text_equal(own_commands[own][0], id))
+                buffer_printf(&command, own_commands[own][1], json_get_text(process, "turnId"));
+        if (command.length) {
+            put_line(out, STYLE_PLAIN, "  turnout %s", command.data);
+        } else {
+            put_line(out, STYLE_PLAIN, "  turnout act %s %s", json_get_text(process, "id"), id);
+            put_form(out, json_get(action, "fields"));
+        }
+    }
+}

@@ -1,0 +1,23 @@
+/* Records in words. Nothing here knows a definition: it draws what a turn's public detail holds. */
+#pragma once
+
+#include "tools/turnout/cli/terminal.h"
+
+/* The caller frees these. */
+char *duration_text(int64_t duration_ms);
+/* "exit 0 in 12ms", "denied by lead", "running". */
+char *turn_state_text(const json_t *turn);
+char *process_state_text(const json_t *process);
+
+enum style turn_style(const json_t *turn);
+enum style process_style(const json_t *process);
+
+/* Everything that an approver decides on, never shortened. */
+void put_request(FILE *out, const json_t *turn);
+void put_turn(FILE *out, const json_t *turn);
+/* Each member that is not null and not in `omitted`. */
+void put_members(FILE *out, const json_t *object, const char *const *omitted);
+/* A form, one line for each field. */
+void put_form(FILE *out, const json_t *fields);
+/* What the caller can type next. */
+void put_next_steps(FILE *out, const json_t *process);

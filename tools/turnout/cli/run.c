@@ -1,0 +1,116 @@
+#include "engine/base/text.h"
+#include "tools/turnout/cli/follow.h"
+#include "tools/turnout/cli/submit.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static bool needs_quotes(const char *word, bool is_first)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%=";
+    const char *const *reserved = STRINGS("case", "coproc", "do", "done", "elif", "else", "esac", "fi", "for",
+                                          "function", "if", "in", "select", "then", "time", "until", "while");
+
+    if (!word[0] || word[strspn(word, plain)] || word[0] == '=')
+        return true;
+    return is_first && (strchr(word, '=') || text_index(reserved, word) >= 0);
+}
+
+/* One word is shell text already. Several are quoted, so that the shell hands each over as it is. */
+static char *command_text(char *const *words)
+{
+    AUTO_BUFFER text = {0};
+
+    if (!words[1])
+        return xstrdup(words[0]);
+    for (size_t i = 0; words[i]; i++) {
+        const char *quote = needs_quotes(words[i], i == 0) ? "'" : "";
+
+        buffer_printf(&text, "%s%s", i ? " " : "", quote);
+        for (const char *at = words[i]; *at; at++)
+            *at == '\'' ? buffer_add_text(&text, "'\\''") : buffer_add_char(&text, *at);
+        buffer_add_text(&text, quote);
+    }
+    return buffer_release(&text);
+}
+
+/* Only waiting bytes count: many programs hand their children a pipe that they never write to. */
+static bool warn_of_input(void)
+{
+    int waiting = 0;
+
+    if (isatty(STDIN_FILENO) || ioctl(STDIN_FILENO, FIONREAD, &waiting) < 0 || waiting <= 0)
+        return false;
+    notice("warning: piped input is not forwarded; the command's stdin is /dev/null");
+    return true;
+}
+
+static json_t *submit_command(struct session *session, const char *command)
+{
+    const char *process_id = session_option(session, "process");
+    AUTO_JSON *input = json_object();
+
+    if (text_is_blank(command)) {
+        session_misuse(session, "the command is empty");
+        return NULL;
+    }
+    if (!process_id) {
+        json_put(input, "closeAfter", json_true());
+        return session_put(session, input, "initialCommand", command) ? submit_shell(session, input) : NULL;
+    }
+    bool complete = submit_check_existing(session) && submit_put_timeout(session, input) &&
+                    session_put(session, input, "command", command) &&
+                    session_put(session, input, "cwd", session_option(session, "cwd")) &&
+                    session_put(session, input, "reason", session_option(session, "reason"));
+    return complete ? submit_action(session, process_id, "run_command", input, NULL) : NULL;
+}
+
+static int run(struct session *session)
+{
+    struct follow follow = {.session = session, .cancels = true, .exact = true, .offers = true};
+    AUTO_FREE char *command = command_text(session->operands);
+    bool warned = warn_of_input();
+
+    session_catch_interrupts(session);
+    AUTO_JSON *reply = submit_command(session, command);
+    AUTO_JSON *turn = json_incref(json_get(reply, "turn"));
+    if (!reply) {
+        int status = session_fail(session);
+
+        if (session->err.code == ERROR_OUTCOME_UNKNOWN)
+            return complain(EXIT_RESULT_UNKNOWN, "to find out, repeat the command with that key as --idempotency-key");
+        return session->err.code == CLIENT_INTERRUPTED ? EXIT_CANCELLED : status;
+    }
+    if (!turn)
+        return complain(EXIT_RESULT_UNKNOWN, "the process has already ended; see `turnout show %s`",
+                        json_get_text(json_get(reply, "process"), "id"));
+    if (!follow_request(&follow, &turn))
+        return follow_abandon(&follow, turn);
+    if (!warned)
+        warn_of_input();
+    if (session->json)
+        put_json(turn, true, "\n");
+    return follow_conclude(&follow, turn);
+}
+WITH_SESSION(run)
+
+const struct command_def run_command = {
+    .name = "run",
+    .group = GROUP_RUN,
+    .summary = "Run one command, stream its output and exit as it did",
+    .operands = "-- COMMAND...",
+    .details = "One argument is shell text; several are an argument list. Ctrl-C cancels the command.\n"
+               "Input is not forwarded. The exit status is the command's own, or:\n"
+               "  123  result unknown    125  never started       130    cancelled\n"
+               "  124  timed out         126  denied or expired   128+n  killed by signal n",
+    .options =
+        CLIENT_OPTIONS(CWD_OPTION, TIMEOUT_OPTION, WORKSPACE_OPTION, {"reason", "TEXT", "Why, for whoever approves it"},
+                       NODE_OPTION, {"process", "ID", "Run it in this open process, and leave that open", 'p'},
+                       {"adopt", NULL, "Let a local command run on through a restart of the server"}, TITLE_OPTION,
+                       KEY_OPTION, {"json", NULL, "Print the turn's record at the end, instead of the output"}),
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .operands_end_options = true,
+    .usage_status = EXIT_NEVER_STARTED,
+    .run = run_main,
+};

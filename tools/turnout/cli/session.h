@@ -1,0 +1,72 @@
+/* What every client command starts from: its arguments, a client of the right server, and one error. */
+#pragma once
+
+#include "extensions/client/client.h"
+#include "tools/turnout/cli/locate.h"
+#include "tools/turnout/cli/terminal.h"
+#include "tools/turnout/state_dir.h"
+
+#define GROUP_RUN "Run and answer"
+#define GROUP_INSPECT "Look"
+#define GROUP_LIFECYCLE "Stop and tidy"
+#define GROUP_ACCESS "Access and administration"
+
+/* clang-format off */
+#define JSON_OPTION {"json", NULL, "Print the API's records as JSON"}
+#define YES_OPTION {"yes", NULL, "Do not ask for confirmation", 'y'}
+#define LIMIT_OPTION(help) {"limit", "N", help, 'n'}
+#define CLIENT_OPTIONS(...) (const struct option_def[]){__VA_ARGS__, SERVER_OPTIONS, {0}}
+#define SERVER_OPTIONS \
+    {"url", "URL", "The server; the token comes from TURNOUT_TOKEN or the login", .variable = "TURNOUT_URL"}, \
+    STATE_DIR_OPTION, \
+    {"retry-for", "TIME", "How long to wait for a server that is away (5m)", .variable = "TURNOUT_RETRY_FOR"}
+/* clang-format on */
+
+struct session {
+    const struct invocation *invocation;
+    char *const *operands;
+    bool json;
+    struct location location;
+    struct client client;
+    struct error err;
+
+    int interrupts_handled;
+    bool awaits_input; /* a line on stdin ends a wait */
+};
+
+/* Defines body_main, for a descriptor's `run`, around `int body(struct session *)`. */
+#define WITH_SESSION(body)                                                                                             \
+    static int body##_main(const struct invocation *invocation)                                                        \
+    {                                                                                                                  \
+        return session_run(invocation, body);                                                                          \
+    }
+
+int session_run(const struct invocation *invocation, int (*body)(struct session *session));
+/* The two halves of that, for a command that brings its own address. */
+MUST_CHECK bool session_prepare(struct session *session, const struct invocation *invocation);
+void session_close(struct session *session);
+
+/* Makes Ctrl-C and SIGTERM end waits instead of the program. */
+void session_catch_interrupts(struct session *session);
+void session_await_input(struct session *session, bool awaits);
+
+const char *session_option(const struct session *session, const char *name);
+bool session_flag(const struct session *session, const char *name);
+/* Reads --limit, where 0 means everything. */
+MUST_CHECK bool session_limit(struct session *session, size_t usual, size_t *limit);
+/* True with --yes; otherwise a person at a terminal has to say so. */
+MUST_CHECK bool session_confirm(struct session *session, const char *question);
+/* Sets a member unless the text is NULL. Text that JSON cannot carry unchanged is refused, never altered. */
+MUST_CHECK bool session_put(struct session *session, json_t *object, const char *key, const char *text);
+
+/* Reads the turn that an id names: a turn's own, or a process's selected one. */
+json_t *session_get_turn(struct session *session, const char *id);
+json_t *session_get_first_turn(struct session *session, const char *process_id);
+/* Reads the process that an id names: a process's own, or that of one of its turns. */
+json_t *session_get_process(struct session *session, const char *id);
+json_t *session_get_launcher(struct session *session, const char *id);
+
+/* Sets the error for a mistake in the arguments, and returns false. */
+bool session_misuse(struct session *session, const char *format, ...) PRINTF(2, 3);
+/* Prints the error, and returns the exit status for it. */
+int session_fail(const struct session *session);

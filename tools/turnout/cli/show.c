@@ -1,0 +1,216 @@
+/* `ls`, `show` and `recovery`: what there is, and what to do about it. */
+#include "engine/base/id.h"
+#include "engine/base/text.h"
+#include "extensions/client/turn.h"
+#include "tools/turnout/cli/listing.h"
+#include "tools/turnout/cli/render.h"
+
+#include <inttypes.h>
+
+enum { USUAL_PROCESSES = 50, USUAL_TURNS = 40 };
+
+static char *age_text(const json_t *process)
+{
+    int64_t age_ms = clock_now_ms() - json_get_time(process, "createdAt");
+
+    if (age_ms < MINUTE_MS)
+        return xasprintf("%" PRId64 "s", age_ms > 0 ? age_ms / SECOND_MS : 0);
+    if (age_ms < 2 * HOUR_MS)
+        return xasprintf("%" PRId64 "m", age_ms / MINUTE_MS);
+    return age_ms < 2 * DAY_MS ? xasprintf("%" PRId64 "h", age_ms / HOUR_MS)
+                               : xasprintf("%" PRId64 "d", age_ms / DAY_MS);
+}
+
+static char *kind_text(const json_t *process)
+{
+    const char *definition = json_get_text(process, "definition");
+
+    if (definition && text_ends_with(definition, "_process"))
+        return xstrndup(definition, strlen(definition) - strlen("_process"));
+    return xstrdup(definition);
+}
+
+static int ls(struct session *session)
+{
+    static const struct column columns[] = {
+        {"ID", "id"},
+        {"STATUS", .cell = process_state_text, .style = process_style},
+        {"KIND", .cell = kind_text},
+        {"NODE", "node"},
+        {"OWNER", "owner"},
+        {"AGE", .cell = age_text},
+        {"TITLE", "title"},
+        {0},
+    };
+    static const struct listing listing = {columns, .when_empty = "No processes.", .usual_limit = USUAL_PROCESSES};
+    const char *attention = session_option(session, "attention");
+    AUTO_BUFFER path = {0};
+
+    buffer_add_text(&path, "/processes");
+    for (const char *const *name = STRINGS("status", "definition", "node", "owner"); *name; name++)
+        path_add_parameter(&path, *name, session_option(session, *name));
+    path_add_parameter(&path, "attention", text_equal(attention, "any") ? "true" : attention);
+    path_add_parameter(&path, "archived", session_flag(session, "archived") ? "true" : NULL);
+    path_add_parameter(&path, "q", session->operands[0]);
+    return listing_print(session, path.data, &listing);
+}
+WITH_SESSION(ls)
+
+const struct command_def ls_command = {
+    .name = "ls",
+    .group = GROUP_INSPECT,
+    .summary = "List processes, newest first",
+    .operands = "[SEARCH]",
+    .options = CLIENT_OPTIONS(
+        {"status", "LIST", "Any of active,waiting,error,completed,aborted"},
+        {"attention", "KIND", "Waiting for a person: any, approval, question, recovery, error"},
+        {"definition", "ID", "Only processes of this definition"}, {"node", "NAME", "Only processes of this node"},
+        {"owner", "ACTOR", "Only processes of this owner"}, {"archived", NULL, "List the archived ones instead"},
+        LIMIT_OPTION("At most this many (50); 0 for all"), JSON_OPTION),
+    .max_operands = 1,
+    .run = ls_main,
+};
+
+static void put_history(const json_t *turns, bool more)
+{
+    static const struct column columns[] = {
+        {"TURN", "id"},
+        {"STARTED", "startedAt"},
+        {"NAME", "name"},
+        {"ACTOR", "actor"},
+        {"RESULT", .cell = turn_state_text, .style = turn_style},
+        {"SUMMARY", "summary"},
+        {0},
+    };
+
+    putchar('\n');
+    if (more)
+        put_line(stdout, STYLE_FAINT, "Earlier turns are left out; --limit 0 shows all.");
+    put_table(turns, columns);
+}
+
+/* The turn that a person has come to see: the one that waits or runs, else the last that did something. */
+static const json_t *turn_of_interest(const json_t *turns)
+{
+    for (size_t i = json_array_size(turns); i-- > 0;) {
+        const json_t *turn = json_array_get(turns, i);
+
+        if (json_get(turn, "summary") || json_get(turn, "request") || json_get(turn, "question") ||
+            json_get(turn, "error"))
+            return turn;
+    }
+    return NULL;
+}
+
+static void put_process(const json_t *process, const json_t *turns, bool more)
+{
+    AUTO_FREE char *state = process_state_text(process);
+
+    put_text(stdout, STYLE_STRONG, json_get_text(process, "id"));
+    put_line(stdout, process_style(process), "  %s", state);
+    put_field(stdout, "Title", json_get_text(process, "title"));
+    put_field(stdout, "Definition", json_get_text(process, "definition"));
+    put_field(stdout, "Node", json_get_text(process, "node"));
+    put_field(stdout, "Owner", json_get_text(process, "owner"));
+    put_field(stdout, "Parent", json_get_text(process, "parentId"));
+    put_field(stdout, "Workspace", json_get_text(json_get(process, "params"), "workspace"));
+    put_field(stdout, "Turn", json_get_text(process, "selectedTurn"));
+    put_history(turns, more);
+    if (turn_of_interest(turns)) {
+        putchar('\n');
+        put_turn(stdout, turn_of_interest(turns));
+    }
+    if (json_array_size(json_get(process, "actions")) > 0) {
+        puts("\nYou can run:");
+        put_next_steps(stdout, process);
+    }
+}
+
+static int show_process(struct session *session, json_t *process)
+{
+    AUTO_JSON *turns = json_array();
+    AUTO_BUFFER path = {0};
+    size_t limit = 0;
+
+    path_printf(&path, "/processes/%s/turns?order=desc", json_get_text(process, "id"));
+    if (!session_limit(session, USUAL_TURNS, &limit))
+        return session_fail(session);
+    AUTO_JSON *list = client_list(&session->client, path.data, limit, &session->err);
+    const json_t *newest_first = json_get(list, "items");
+    if (!list)
+        return session_fail(session);
+
+    for (size_t i = json_array_size(newest_first); i-- > 0;)
+        json_array_append(turns, json_array_get(newest_first, i));
+    if (session->json) {
+        json_put(process, "turns", json_incref(turns));
+        put_json(process, true, "\n");
+    } else {
+        put_process(process, turns, json_get(list, "nextCursor") != NULL);
+    }
+    return EXIT_SUCCESS;
+}
+
+static int show(struct session *session)
+{
+    const char *id = session->operands[0];
+    bool is_turn = id_is_valid(id, "trn");
+    AUTO_JSON *record = is_turn ? session_get_turn(session, id) : session_get_process(session, id);
+
+    if (!record)
+        return session_fail(session);
+    if (!is_turn)
+        return show_process(session, record);
+    if (session->json)
+        put_json(record, true, "\n");
+    else
+        put_turn(stdout, record);
+    return EXIT_SUCCESS;
+}
+WITH_SESSION(show)
+
+const struct command_def show_command = {
+    .name = "show",
+    .group = GROUP_INSPECT,
+    .summary = "Show a process with its turns and actions, or one turn in full",
+    .operands = "ID",
+    .options = CLIENT_OPTIONS(LIMIT_OPTION("At most this many of the latest turns (40); 0 for all"), JSON_OPTION),
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = show_main,
+};
+
+static void put_recovery(const json_t *item)
+{
+    bool needed = json_get_boolean(item, "needsOperator");
+    AUTO_FREE char *evidence = value_text(json_get(item, "evidence"));
+
+    put_text(stdout, STYLE_STRONG, json_get_text(item, "turnId"));
+    put_line(stdout, needed ? STYLE_BAD : STYLE_GOOD, "  %s", needed ? "needs an operator" : "needs nothing more");
+    put_field(stdout, "Process", json_get_text(item, "processId"));
+    put_field(stdout, "Title", json_get_text(item, "title"));
+    put_field(stdout, "Node", json_get_text(item, "node"));
+    put_field(stdout, "Evidence", evidence);
+    put_field(stdout, "Done", json_get_text(item, "done"));
+    put_field(stdout, "Next", json_get_text(item, "next"));
+    putchar('\n');
+}
+
+static int recovery(struct session *session)
+{
+    static const struct listing listing = {
+        .put_item = put_recovery, .when_empty = "Nothing to recover.", .usual_limit = USUAL_PROCESSES};
+
+    return listing_print(session, session_flag(session, "pending") ? "/recovery?needsOperator=true" : "/recovery",
+                         &listing);
+}
+WITH_SESSION(recovery)
+
+const struct command_def recovery_command = {
+    .name = "recovery",
+    .group = GROUP_INSPECT,
+    .summary = "After a crash: the evidence for each turn, what was done, and what to type next",
+    .options = CLIENT_OPTIONS({"pending", NULL, "Only the turns that still need an operator"},
+                              LIMIT_OPTION("At most this many (50); 0 for all"), JSON_OPTION),
+    .run = recovery_main,
+};
