@@ -25,6 +25,9 @@ MUST_CHECK bool account_assume(struct account account);
 
 enum { CHILD_FD_COUNT = 4 };
 
+/* What a child calls the folder that it gets as descriptor 3. */
+#define CHILD_FOLDER "/proc/self/fd/3"
+
 /* Unlike a subprocess, a child takes descriptors, has no time limit, and may outlive this program. */
 struct child {
     const char *const *argv;

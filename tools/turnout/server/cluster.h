@@ -5,8 +5,8 @@
 
 /* PostgreSQL's programs get the folder as a descriptor and know it by this name. So the state
  * directory stays closed even to the user that they run as, and its path may have any length. */
-#define CLUSTER_FOLDER "/proc/self/fd/3"
-#define CLUSTER_CONNECTION "host=" CLUSTER_FOLDER " user=turnout dbname=postgres"
+#define CLUSTER_FOLDER CHILD_FOLDER
+#define CLUSTER_CONNECTION ("--dbname=host=" CLUSTER_FOLDER " user=turnout dbname=postgres")
 #define CLUSTER_SOCKET ".s.PGSQL.5432"
 
 struct cluster {

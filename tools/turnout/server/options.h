@@ -7,15 +7,18 @@
 
 #define SERVER_GROUP "Running a server"
 
-#define SERVER_OPTIONS                                                                                                 \
-    {"config", "FILE", "The configuration; default: turnout.yaml in the state directory",                              \
-     .variable = "TURNOUT_CONFIG"},                                                                                    \
-        STATE_DIR_OPTION,                                                                                              \
-        {"listen", "HOST:PORT|off", "Where to serve HTTP; default: 127.0.0.1:7420", .variable = "TURNOUT_LISTEN"},     \
-        {"database-url", "URL", "PostgreSQL to use; default: a private cluster", .variable = "TURNOUT_DATABASE_URL"},  \
-    {                                                                                                                  \
-        "node", "NAME", "This server's name; default: the host name", .variable = "TURNOUT_NODE"                       \
-    }
+/* clang-format off */
+#define CONFIG_OPTION \
+    {"config", "FILE", "The configuration; default: turnout.yaml in the state directory", .variable = "TURNOUT_CONFIG"}
+#define DATABASE_OPTION \
+    {"database-url", "URL", "PostgreSQL to use; default: a private cluster", .variable = "TURNOUT_DATABASE_URL"}
+#define SERVER_OPTIONS \
+    CONFIG_OPTION, \
+    STATE_DIR_OPTION, \
+    {"listen", "HOST:PORT|off", "Where to serve HTTP; default: 127.0.0.1:7420", .variable = "TURNOUT_LISTEN"}, \
+    DATABASE_OPTION, \
+    {"node", "NAME", "This server's name; default: the host name", .variable = "TURNOUT_NODE"}
+/* clang-format on */
 
 struct server_options {
     char *state_dir;

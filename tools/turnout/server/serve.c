@@ -14,12 +14,9 @@
 
 #include <event2/event.h>
 #include <signal.h>
-#include <sys/resource.h>
 
 #define DATABASE_PATIENCE_MS (30 * SECOND_MS)
 #define DATABASE_RETRY_MS 200
-/* Each running command and each client holds a few. */
-#define DESCRIPTORS_WANTED 65536
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
@@ -71,14 +68,9 @@ static void on_signal(evutil_socket_t number, short what, void *arg)
     engine_stop(server->engine);
 }
 
+/* The limit on descriptors is raised by the `commands` extension, which hands commands the original. */
 static bool prepare_process(struct server *server, struct error *err)
 {
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < DESCRIPTORS_WANTED) {
-        limit.rlim_cur = limit.rlim_max < DESCRIPTORS_WANTED ? limit.rlim_max : DESCRIPTORS_WANTED;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
     signals_hold();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -4,7 +4,9 @@
 #include "engine/base/id.h"
 #include "engine/base/log.h"
 #include "engine/base/text.h"
+#include "tools/turnout/server/child.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sodium.h>
@@ -105,4 +107,30 @@ char *state_admin_token(const char *state_dir, struct error *err)
     error_set(err, ERROR_CONFIG, "%s must hold one word of %d to %d ASCII characters; delete it to get a new token",
               path, TOKEN_MIN_LENGTH, TOKEN_MAX_LENGTH);
     return NULL;
+}
+
+bool state_become_owner(const char *state_dir, struct error *err)
+{
+    struct stat status;
+
+    if (geteuid() != 0 || stat(state_dir, &status) != 0)
+        return true;
+    return account_assume((struct account){status.st_uid, status.st_gid}) ||
+           error_from_errno(err, "cannot become the owner of %s", state_dir);
+}
+
+json_t *state_entries(const char *folder, struct error *err)
+{
+    DIR *directory = opendir(folder);
+
+    if (!directory) {
+        error_from_errno(err, "cannot list %s", folder);
+        return NULL;
+    }
+    json_t *names = json_array();
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (text_index(STRINGS(".", ".."), entry->d_name) < 0)
+            json_push(names, json_string_nocheck(entry->d_name));
+    closedir(directory);
+    return names;
 }

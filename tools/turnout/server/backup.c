@@ -1,0 +1,172 @@
+/* Normal path: dump the database into a scratch folder, then archive it with the state directory's
+ * files. The output gets its name only once it is whole and flushed. */
+#include "engine/base/clock.h"
+#include "engine/base/file.h"
+#include "engine/base/log.h"
+#include "engine/base/text.h"
+#include "tools/turnout/server/archive.h"
+#include "tools/turnout/server/options.h"
+#include "tools/turnout/server/postmaster.h"
+#include "tools/turnout/server/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* tar's status when a file, such as a log, changed or vanished while it was being read. */
+enum { TAR_FILES_CHANGED = 1 };
+
+static bool check_private(const struct server_options *options, struct error *err)
+{
+    struct error ignored = {0};
+    /* A configuration that is broken should not stand in the way of a backup. */
+    struct registry *registry = server_options_load(options, &ignored);
+    bool is_external = registry && registry_settings(registry)->database_url;
+
+    registry_free(registry);
+    if (is_external)
+        return error_set(err, ERROR_CONFIG,
+                         "this server uses an external database, which this command does not back up; use pg_dump");
+    return cluster_exists(options->state_dir) ||
+           error_set(err, ERROR_CONFIG,
+                     "there is no private database in %s; name the server's state directory with --state-dir",
+                     options->state_dir);
+}
+
+static bool dump_cluster(const char *state_dir, bool is_locked_by_us, int output, struct error *err)
+{
+    struct cluster *cluster = cluster_open(state_dir, err);
+    struct postmaster *postmaster = cluster && is_locked_by_us ? postmaster_start(cluster, NULL, err) : NULL;
+    bool dumped = cluster && (postmaster || !is_locked_by_us) &&
+                  cluster_run(cluster, STRINGS("pg_dump", "--format=custom", "--compress=1", CLUSTER_CONNECTION), -1,
+                              output, err);
+
+    postmaster_stop(postmaster);
+    cluster_free(cluster);
+    return dumped;
+}
+
+/* Through the running server's PostgreSQL, or else one that runs just for this. */
+static bool write_dump(const char *state_dir, const char *scratch, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/" ARCHIVE_DATABASE, scratch);
+    AUTO_CLOSE int output = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    if (output < 0)
+        return error_from_errno(err, "cannot create %s", path);
+    AUTO_CLOSE int lock = state_lock(state_dir, err);
+    return (lock >= 0 || err->code == ERROR_CONFLICT) && dump_cluster(state_dir, lock >= 0, output, err);
+}
+
+static bool write_manifest(const char *scratch, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/" ARCHIVE_MANIFEST, scratch);
+    AUTO_JSON *manifest = json_pack("{si ss so}", "format", ARCHIVE_FORMAT, "version", TURNOUT_VERSION, "createdAt",
+                                    json_time(clock_now_ms()));
+    AUTO_FREE char *text = json_to_text(manifest);
+
+    return file_replace(path, text, strlen(text), 0600, err);
+}
+
+/* Left out is what describes this run on this machine: above all spool/, since copied evidence proves nothing. */
+static bool write_archive(const char *state_dir, const char *scratch, int output, struct error *err)
+{
+    AUTO_CLOSE int folder = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FREE char *scratch_inside = xasprintf(CHILD_FOLDER "/%s", strrchr(scratch, '/') + 1);
+    struct child tar = {
+        .argv = STRINGS("tar", "--create", "--gzip", "--file=-", "--anchored", "--no-wildcards-match-slash",
+                        "--exclude=./spool", "--exclude=./postgres", "--exclude=./postgres.new",
+                        "--exclude=./postgres.log", "--exclude=./lock", "--exclude=./url", "--exclude=./last-commit",
+                        "--exclude=./lost+found", "--exclude=./.backup-*", "--exclude=./" ARCHIVE_SCRATCH, "-C",
+                        scratch_inside, ARCHIVE_MANIFEST, ARCHIVE_DATABASE, "-C", CHILD_FOLDER, "."),
+        .fds = {-1, output, -1, folder},
+        .account = {geteuid(), getegid()},
+    };
+
+    return child_run(tar, TAR_FILES_CHANGED, err);
+}
+
+static bool write_backup(const struct server_options *options, int output, struct error *err)
+{
+    AUTO_FREE char *scratch = xasprintf("%s/.backup-XXXXXX", options->state_dir);
+    struct error ignored = {0};
+
+    if (!state_become_owner(options->state_dir, err) || !check_private(options, err))
+        return false;
+    if (!mkdtemp(scratch))
+        return error_from_errno(err, "cannot write to the state directory %s", options->state_dir);
+    bool written = write_manifest(scratch, err) && write_dump(options->state_dir, scratch, err) &&
+                   write_archive(options->state_dir, scratch, output, err);
+    (void)!directory_remove(scratch, &ignored);
+    return written;
+}
+
+/* In a process of its own, which may give up root while this one keeps the right to name the output. */
+static bool write_backup_apart(const struct server_options *options, int output)
+{
+    struct error err = {0};
+    pid_t pid = fork();
+
+    if (pid == 0)
+        _exit(write_backup(options, output, &err) ? EXIT_SUCCESS
+                                                  : complain(EXIT_FAILURE, "no backup: %s", err.message));
+    if (pid < 0)
+        complain(EXIT_FAILURE, "cannot start the backup: %s", strerror(errno));
+    return pid > 0 && child_wait(pid) == EXIT_SUCCESS;
+}
+
+static int back_up_to_file(const struct server_options *options, const char *path)
+{
+    AUTO_FREE char *draft = xasprintf("%s.partial-XXXXXX", path);
+
+    if (access(path, F_OK) == 0)
+        return complain(EXIT_FAILURE, "%s exists already; remove it, or choose another name", path);
+    AUTO_CLOSE int output = mkostemp(draft, O_CLOEXEC);
+    if (output < 0)
+        return complain(EXIT_FAILURE, "cannot create %s: %s", path, strerror(errno));
+
+    bool written = write_backup_apart(options, output);
+    if (written && fsync(output) == 0 && rename(draft, path) == 0) {
+        AUTO_CLOSE int folder = open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+        if (folder >= 0)
+            fsync(folder);
+        return complain(EXIT_SUCCESS, "wrote %s. It holds tokens and commands' output, so keep it private", path);
+    }
+    if (written)
+        complain(EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
+    unlink(draft);
+    return EXIT_FAILURE;
+}
+
+static int run_backup(const struct invocation *invocation)
+{
+    AUTO(server_options_free) struct server_options options = {0};
+    const char *path = invocation->operands[0];
+    struct error err = {0};
+
+    if (!server_options_read(invocation, &options, &err))
+        return complain(EXIT_FAILURE, "%s", err.message);
+    signals_hold();
+    log_set_level(LOG_LEVEL_WARNING);
+    if (!text_equal(path, "-"))
+        return back_up_to_file(&options, path);
+    if (isatty(STDOUT_FILENO))
+        return complain(EXIT_USAGE, "a backup is binary; send it to a file or a pipe");
+    return write_backup_apart(&options, STDOUT_FILENO) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command_def backup_command = {
+    .name = "backup",
+    .group = SERVER_GROUP,
+    .summary = "Write the private database and the state directory to one file",
+    .operands = "FILE",
+    .details = "The server may be running or stopped. FILE is a .tar.gz, or - for stdout. It holds the database,\n"
+               "the logs, the admin's token and the other lasting files of the state directory, but not spool/.",
+    .options = (const struct option_def[]){STATE_DIR_OPTION, CONFIG_OPTION, DATABASE_OPTION, {0}},
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_backup,
+};
