@@ -1,0 +1,117 @@
+// The parts of the public API that the console reads. Servers may add members and values.
+
+/**
+ * @typedef {Record<string, string | number | boolean>} Values
+ *
+ * @typedef {object} Field
+ * @property {string} name
+ * @property {string} type
+ * @property {string} label
+ * @property {boolean} [required]
+ * @property {string | number | boolean} [default]
+ * @property {string[]} [choices]
+ * @property {string} [help]
+ *
+ * @typedef {{id: string, label: string, fields: Field[]}} Action
+ *
+ * @typedef {object} Definition
+ * @property {string} id
+ * @property {string} title
+ * @property {string | null} description
+ * @property {Field[]} fields
+ * @property {{name: string, kind: string, edges: {on: string, to: string}[]}[]} turns
+ * @property {string[]} [queries]
+ *
+ * @typedef {object} Process
+ * @property {string} id
+ * @property {string} definition
+ * @property {string} title
+ * @property {string} node
+ * @property {string} status
+ * @property {string | null} selectedTurn
+ * @property {string | null} turnId
+ * @property {string | null} turnStatus
+ * @property {string | null} attention
+ * @property {string} owner
+ * @property {boolean} archived
+ * @property {string | null} parentId
+ * @property {number} lastSeq
+ * @property {Record<string, unknown>} params
+ * @property {Record<string, unknown>} state
+ * @property {Action[]} actions
+ * @property {string[]} can
+ * @property {string} createdAt
+ * @property {string} updatedAt
+ *
+ * @typedef {object} Result
+ * @property {string} [command]
+ * @property {string} [cwd]
+ * @property {boolean | null} [started]
+ * @property {number | null} [exitCode]
+ * @property {string | null} [signal]
+ * @property {number | null} [durationMs]
+ * @property {number} [timeoutMs]
+ * @property {boolean} [cancelled]
+ * @property {boolean} [leftRunning]
+ * @property {string} [stdout]
+ * @property {boolean} [stdoutTruncated]
+ * @property {string} [stderr]
+ * @property {boolean} [stderrTruncated]
+ * @property {string | null} [message]
+ *
+ * @typedef {object} ApprovalRequest
+ * @property {string | null} command
+ * @property {string | null} cwd
+ * @property {number | null} timeoutMs
+ * @property {string | null} sandbox
+ * @property {boolean} [network]
+ * @property {string} [workspace]
+ * @property {string | null} diff
+ * @property {string | null} reason
+ * @property {string} requester
+ * @property {string[]} approvers
+ * @property {string | null} expiresAt
+ *
+ * @typedef {object} Turn
+ * @property {string} id
+ * @property {string} processId
+ * @property {number} ordinal
+ * @property {string} name
+ * @property {string} kind
+ * @property {string} status
+ * @property {string | null} outcome
+ * @property {string | null} actor
+ * @property {string | null} stoppedBy
+ * @property {string} startedAt
+ * @property {string | null} endedAt
+ * @property {Result | null} result
+ * @property {string | null} markdown
+ * @property {string} [summary]
+ * @property {boolean} [hasOutput]
+ * @property {ApprovalRequest} [request]
+ * @property {{actor: string, at: string, surface: string, note: string | null, forced?: boolean}} [decision]
+ * @property {string} [question]
+ * @property {{text: string, actor: string}} [answer]
+ * @property {string} [until]
+ * @property {string} [blockedTurnId]
+ * @property {string} [error]
+ * @property {string} [childId]
+ * @property {{evidence: string, done: string}} [recovery]
+ *
+ * @typedef {{actor: string, admin: boolean, tokenId: string | null, node: string, version: string,
+ *   actors?: string[]}} Me
+ *
+ * @typedef {object} Visit One stay on a page.
+ * @property {Me} me
+ * @property {string} id The route's variable part.
+ * @property {URLSearchParams} query
+ * @property {AbortSignal} signal Aborted when the page is left.
+ * @property {(title: string) => void} setTitle
+ */
+
+/**
+ * @template T
+ * @typedef {{items: T[], nextCursor: string | null}} List
+ */
+
+export {};

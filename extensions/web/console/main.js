@@ -1,0 +1,156 @@
+// Signs in, then shows the page that the address names. Routes live after the "#", so that a link works
+// under any prefix and a sign-in link's secret reaches no log.
+import { ApiError, get, request, session } from "./lib/api.js";
+import { coalesce, pause } from "./lib/async.js";
+import { fill, h } from "./lib/dom.js";
+import { followChanges, watchChanges } from "./lib/feed.js";
+import { messageOf, refreshTimes } from "./lib/format.js";
+import { forget } from "./lib/memory.js";
+import { auditPage } from "./pages/audit.js";
+import { filesPage } from "./pages/files.js";
+import { homePage, readWaiting } from "./pages/home.js";
+import { launchPage } from "./pages/launch.js";
+import { nodesPage } from "./pages/nodes.js";
+import { processPage, turnPage } from "./pages/process.js";
+import { recoveryPage } from "./pages/recovery.js";
+import { openSession, signInPage } from "./pages/sign-in.js";
+import { tokensPage } from "./pages/tokens.js";
+import { applyTheme, Frame } from "./parts/frame.js";
+import { emptyState, toast } from "./parts/widgets.js";
+
+/** @import {Me, Visit} from "./lib/types.js" */
+
+const LOGIN = "#login=";
+
+/** @type {[pattern: RegExp, title: string, page: (visit: Visit) => HTMLElement][]} */
+const ROUTES = [
+  [/^\/$/, "", homePage],
+  [/^\/launch\/([\w.-]+)$/, "Launch", launchPage],
+  [/^\/processes\/(\w+)$/, "Process", processPage],
+  [/^\/processes\/(\w+)\/files$/, "Files", filesPage],
+  [/^\/turns\/(\w+)$/, "Turn", turnPage],
+  [/^\/recovery$/, "Recovery", recoveryPage],
+  [/^\/tokens$/, "Tokens", tokensPage],
+  [/^\/nodes$/, "Nodes", nodesPage],
+  [/^\/audit$/, "Audit trail", auditPage],
+];
+
+const app = /** @type {HTMLElement} */ (document.getElementById("app"));
+
+/** Ends with the session, and all that was started for it ends too. */
+let signedIn = new AbortController();
+
+function missingPage() {
+  return emptyState("question", "There is no such page", h("a", { href: "#/" }, "Go home"));
+}
+
+function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+}
+
+/**
+ * @param {Frame} frame
+ * @param {Me} me
+ * @param {AbortSignal} signal
+ */
+function showRoute(frame, me, signal) {
+  const [path, query] = (location.hash.slice(1) || "/").split("?");
+  const [pattern, title, page] = ROUTES.find(([known]) => known.test(path)) ?? [/^/, "Not found", missingPage];
+  const id = pattern.exec(path)?.[1] ?? "";
+  closeDialogs();
+  frame.setTitle(title);
+  frame.show(
+    path,
+    page({ me, id, query: new URLSearchParams(query), signal, setTitle: (text) => frame.setTitle(text) }),
+  );
+}
+
+/** @param {string} problem */
+function showSignIn(problem) {
+  signedIn.abort();
+  closeDialogs();
+  document.title = "Sign in · Turnout";
+  fill(
+    app,
+    signInPage(problem, async () => showConsole(await get("/me"))),
+  );
+}
+
+/** @param {Me} me */
+async function signOut(me) {
+  await request("DELETE", "/session");
+  forget(`actor:${me.actor}:`);
+  showSignIn("");
+}
+
+/** @param {Me} me */
+function showConsole(me) {
+  signedIn = new AbortController();
+  const { signal } = signedIn;
+  const frame = new Frame(me, () => signOut(me));
+  let visit = new AbortController();
+  const navigate = () => {
+    if (location.hash.startsWith(LOGIN)) return;
+    visit.abort();
+    visit = new AbortController();
+    showRoute(frame, me, AbortSignal.any([signal, visit.signal]));
+  };
+  const count = async () => {
+    const [{ mine }, recoveries] = await Promise.all([readWaiting(), get("/recovery", { needsOperator: true })]);
+    if (!signal.aborted) frame.setWaiting(mine, recoveries.items.length);
+  };
+
+  fill(app, frame.elements);
+  window.addEventListener("hashchange", navigate, { signal });
+  session.addEventListener("unauthenticated", () => showSignIn("Your session has ended. Sign in again."), { signal });
+  // A failure needs no report here: the feed shows the outage, and asks again once it is over.
+  watchChanges(
+    signal,
+    coalesce(() => count().catch(() => {}), 700),
+  );
+  followChanges(signal, (trouble) => frame.setConnection(trouble));
+  navigate();
+}
+
+/** Uses the sign-in link in the address, if there is one, and says what was wrong with it. */
+async function useLink() {
+  if (!location.hash.startsWith(LOGIN)) return "";
+  const secret = location.hash.slice(LOGIN.length);
+  history.replaceState(null, "", "#/");
+  return openSession(secret).then(
+    () => "",
+    (error) => `That sign-in link did not work. ${messageOf(error)}`,
+  );
+}
+
+async function start() {
+  signedIn.abort();
+  const problem = await useLink();
+  for (;;) {
+    try {
+      showConsole(await get("/me"));
+      if (problem) toast(problem, "bad");
+      return;
+    } catch (error) {
+      const status = error instanceof ApiError ? error.status : 400;
+      if (status >= 400 && status < 500) return showSignIn(problem || (status === 401 ? "" : messageOf(error)));
+      fill(app, h("main", "sign-in", emptyState("spinner", "Waiting for the server", messageOf(error))));
+      await pause(2000);
+    }
+  }
+}
+
+// The second click of a double click would repeat the first, or land on whatever the first one brought up.
+document.addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !(event.target instanceof Element) || !event.target.closest("button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+window.addEventListener("hashchange", () => location.hash.startsWith(LOGIN) && start());
+setInterval(refreshTimes, 1000);
+applyTheme();
+start();

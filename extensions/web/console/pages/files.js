@@ -1,0 +1,94 @@
+// The files that a process can read: a folder's entries, or one file as text.
+import { apiUrl, get, getList, readJson, request } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { size, time, visible } from "../lib/format.js";
+import { icon } from "../parts/icons.js";
+import { live } from "../parts/live.js";
+import { emptyState, meta, notice, pageHeader } from "../parts/widgets.js";
+
+/** @import {List, Visit} from "../lib/types.js" */
+/** @typedef {{name: string, type: string, size: number | null, modifiedAt: string | null}} Entry */
+
+const SHOWN_MAX_BYTES = 512 * 1024;
+const ENTRIES_MAX = 2000;
+
+/**
+ * @param {string} id
+ * @param {string[]} names
+ */
+const linkTo = (id, names) => `#/processes/${id}/files?${new URLSearchParams({ path: names.join("/") })}`;
+
+/**
+ * @param {List<Entry>} list
+ * @param {(name: string) => string} linkOf
+ */
+function drawFolder({ items, nextCursor }, linkOf) {
+  const isFolder = (/** @type {Entry} */ entry) => Number(entry.type === "directory");
+  const rows = items
+    .toSorted((a, b) => isFolder(b) - isFolder(a))
+    .map((entry) => {
+      const extent = entry.type === "file" ? size(entry.size ?? 0) : !isFolder(entry) && entry.type;
+      const text = h("span", "row-text", h("span", "file-name", visible(entry.name)));
+      const about = meta(extent, entry.modifiedAt && time(entry.modifiedAt, "ago"));
+      const link = { class: "row file", href: linkOf(entry.name) };
+      return h("li", {}, h("a", link, icon(isFolder(entry) ? "folder" : "file"), text, about));
+    });
+  if (rows.length === 0) return emptyState("folder", "Empty folder", "There is nothing in it.");
+  return [
+    h("ul", "card rows", rows),
+    nextCursor && notice("quiet", `Only the first ${items.length} entries are shown.`),
+  ];
+}
+
+/**
+ * @param {Uint8Array} bytes
+ * @param {{href: string, download: string}} link
+ */
+function drawFile(bytes, link) {
+  const download = h("a", { ...link, class: "button" }, icon("download"), `Download, ${size(bytes.length)}`);
+  const text = new TextDecoder().decode(bytes.subarray(0, SHOWN_MAX_BYTES)).replaceAll("\r\n", "\n");
+  const reason = bytes.length === 0 ? "This file is empty" : bytes.includes(0) && "This file is not text";
+  return [
+    reason ? emptyState("file", reason, "") : h("pre", "card padded file-text", visible(text)),
+    !reason && bytes.length > SHOWN_MAX_BYTES && notice("quiet", `Only the first ${size(SHOWN_MAX_BYTES)} are shown.`),
+    h("div", "buttons", download),
+  ];
+}
+
+/** @param {Visit} visit */
+export function filesPage({ id, query, signal }) {
+  const names = (query.get("path") ?? "").split("/").filter(Boolean);
+  const [route, path] = [`/processes/${id}/files`, names.join("/") || "."];
+  const back = h("a", { href: `#/processes/${id}` }, "the process");
+  const content = h("div", "stack");
+  const update = async () => {
+    const response = await request("GET", route, { query: { path }, signal });
+    if (response.headers.get("Content-Type")?.includes("json")) {
+      /** @type {List<Entry>} */
+      const first = await readJson(response);
+      const list = first.nextCursor ? await getList(route, { path }, ENTRIES_MAX) : first;
+      fill(
+        content,
+        drawFolder(list, (name) => linkTo(id, [...names, name])),
+      );
+    } else {
+      const link = { href: apiUrl(route, { path }), download: names.at(-1) ?? "file" };
+      fill(content, drawFile(new Uint8Array(await response.arrayBuffer()), link));
+    }
+    fill(back, visible((await get(`/processes/${id}`)).title));
+  };
+  const crumbs = ["Workspace", ...names].map((name, depth) =>
+    h(
+      "a",
+      { href: linkTo(id, names.slice(0, depth)), "aria-current": depth === names.length && "page" },
+      visible(name),
+    ),
+  );
+  return h(
+    "div",
+    "narrow",
+    pageHeader("Files", h("span", {}, "Read-only, as seen by ", back, ".")),
+    h("nav", { class: "crumbs", "aria-label": "Path" }, crumbs),
+    live(signal, content, update, { concerns: (changed) => changed.has(id) }).element,
+  );
+}

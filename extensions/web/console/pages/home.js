@@ -1,0 +1,166 @@
+// What needs me, what is running, what I can launch, and what ran.
+import { get, getList } from "../lib/api.js";
+import { fill, h, keyedList } from "../lib/dom.js";
+import { icon } from "../parts/icons.js";
+import { live, liveList } from "../parts/live.js";
+import { drawProcessRow } from "../parts/process-row.js";
+import { emptyState } from "../parts/widgets.js";
+
+/** @import {Definition, Process, Turn, Visit} from "../lib/types.js" */
+/** @typedef {{process: Process, detail?: string}} Row */
+
+const SHOWN_AT_ONCE = 20;
+
+/** @type {Record<string, import("../lib/api.js").Query>} */
+const STATES = {
+  "Any state": {},
+  Running: { status: "active" },
+  Idle: { status: "waiting", attention: false },
+  "Needs a person": { attention: true },
+  Error: { status: "error" },
+  Completed: { status: "completed" },
+  Aborted: { status: "aborted" },
+  Archived: { archived: true },
+};
+
+/** Every process that waits for a person, and those that wait for the caller. */
+export async function readWaiting() {
+  /** @type {import("../lib/types.js").List<Process>} */
+  const { items } = await getList("/processes", { attention: true }, 500);
+  return { all: items, mine: items.filter(({ actions }) => actions.length > 0) };
+}
+
+/**
+ * A titled list that is left out while it is empty.
+ * @param {string} title
+ * @param {Definition[]} definitions
+ * @param {string} state Where the filter finds the rest of them.
+ */
+function group(title, definitions, state) {
+  const [count, list] = [h("span", "count"), h("ul", "card rows")];
+  const rest = h("a", { href: `#/?${new URLSearchParams({ state })}` }, "Show them all");
+  const element = h("section", { class: "stack", "aria-label": title }, h("h2", {}, title, count), list, rest);
+  const showRows = keyedList(
+    list,
+    (/** @type {Row} */ row) => row.process.id,
+    (row) => drawProcessRow(row.process, definitions, row.detail),
+  );
+  /** @type {Map<string | null, string | undefined>} */
+  let details = new Map();
+
+  /** @param {Process} process */
+  const readDetail = async ({ turnId }) => {
+    if (details.has(turnId)) return details.get(turnId);
+    /** @type {Turn | null} */
+    const turn = await get(`/turns/${turnId}`).catch(() => null);
+    return turn?.question ?? turn?.summary ?? turn?.error;
+  };
+  /** @param {Process[]} processes */
+  const show = async (processes) => {
+    const shown = processes.slice(0, SHOWN_AT_ONCE);
+    const rows = await Promise.all(shown.map(async (process) => ({ process, detail: await readDetail(process) })));
+    details = new Map(rows.map(({ process, detail }) => [process.turnId, detail]));
+    showRows(rows);
+    count.textContent = rows.length < processes.length ? `${rows.length}+` : String(rows.length);
+    rest.hidden = rows.length === processes.length;
+    element.hidden = processes.length === 0;
+  };
+  return { element, show };
+}
+
+/**
+ * @param {Visit} visit
+ * @param {Definition[]} definitions
+ */
+function drawNow({ signal }, definitions) {
+  const mine = group("Needs you", definitions, "Needs a person");
+  const others = group("Waiting for someone else", definitions, "Needs a person");
+  const running = group("Running", definitions, "Running");
+  const calm = h("p", "calm", icon("check"), "Nothing needs you right now.");
+  mine.element.classList.add("urgent");
+
+  const content = h("div", "sections", calm, mine.element, others.element, running.element);
+  return live(signal, content, async () => {
+    const [waiting, active] = await Promise.all([
+      readWaiting(),
+      get("/processes", { status: "active", limit: SHOWN_AT_ONCE + 1 }),
+    ]);
+    const rest = waiting.all.filter((process) => !waiting.mine.includes(process));
+    await Promise.all([mine.show(waiting.mine), others.show(rest), running.show(active.items)]);
+    calm.hidden = waiting.mine.length > 0;
+  }).element;
+}
+
+/**
+ * @param {string} name
+ * @param {string} label
+ * @param {string[][]} options Each is a value and its label.
+ */
+const select = (name, label, options) =>
+  h("select", { name, "aria-label": label }, ...options.map(([value, text]) => new Option(text, value)));
+
+/**
+ * @param {Visit} visit
+ * @param {Definition[]} definitions
+ */
+function drawRecent({ signal, query, me }, definitions) {
+  const states = Object.keys(STATES).map((name, index) => [index ? name : "", name]);
+  const controls = [
+    h("input", { name: "q", type: "search", placeholder: "Search titles", "aria-label": "Search", maxlength: 100 }),
+    select("state", "State", states),
+    select("definition", "Kind", [["", "Any kind"], ...definitions.map(({ id, title }) => [id, title])]),
+    select("owner", "Owner", [["", "Anyone"], ...(me.actors ?? [me.actor]).map((name) => [name, name])]),
+  ];
+  for (const control of controls) control.value = query.get(control.name) ?? "";
+  const chosen = () =>
+    Object.fromEntries(controls.filter(({ value }) => value).map(({ name, value }) => [name, value]));
+
+  const list = liveList(signal, {
+    path: "/processes",
+    query: () => ({ ...chosen(), state: null, ...STATES[chosen().state] }),
+    key: (/** @type {Process} */ process) => process.id,
+    draw: (process) => drawProcessRow(process, definitions),
+    empty: () =>
+      Object.keys(chosen()).length
+        ? emptyState("question", "Nothing matches", "Try other words, or fewer filters.")
+        : emptyState(
+            "terminal",
+            "Nothing has run yet",
+            "What you launch here, from the command line or from a chat shows up here.",
+          ),
+  });
+  const oninput = () => {
+    history.replaceState(null, "", `#/?${new URLSearchParams(chosen())}`);
+    list.refresh();
+  };
+  const filters = h("div", { class: "filters", role: "search", oninput }, controls);
+  return h("section", { class: "stack recent", "aria-label": "Recent" }, h("h2", {}, "Recent"), filters, list.element);
+}
+
+/** @param {Definition[]} definitions */
+function drawLaunchers(definitions) {
+  const cards = definitions.map(({ id, title, description, fields }) => {
+    const isShell = fields.some(({ name }) => name === "initialCommand");
+    const text = h("span", "row-text", h("strong", {}, title), description && h("span", {}, description));
+    const link = { class: "card launcher", href: `#/launch/${encodeURIComponent(id)}` };
+    return h("li", {}, h("a", link, h("span", "row-marker", icon(isShell ? "terminal" : "graph")), text));
+  });
+  const none = emptyState("user", "Nothing to launch", "An admin can make you an operator of a shell or a workspace.");
+  const section = { class: "stack launchers", "aria-label": "Launch" };
+  return h("section", section, h("h2", {}, "Launch"), cards.length ? h("ul", {}, cards) : none);
+}
+
+/** @param {Visit} visit */
+export function homePage(visit) {
+  const content = h("div", "home");
+  let shown = "";
+  const update = async () => {
+    /** @type {Definition[]} */
+    const definitions = (await getList("/definitions")).items;
+    if (shown === JSON.stringify(definitions)) return;
+    shown = JSON.stringify(definitions);
+    const recent = drawRecent(visit, definitions);
+    fill(content, h("h1", "unseen", "Home"), drawNow(visit, definitions), drawLaunchers(definitions), recent);
+  };
+  return live(visit.signal, content, update, { concerns: () => false }).element;
+}

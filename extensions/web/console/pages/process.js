@@ -1,0 +1,150 @@
+// One process: its timeline and controls, beside its graph.
+import { ApiError, get } from "../lib/api.js";
+import { h, region } from "../lib/dom.js";
+import { time, visible, words } from "../lib/format.js";
+import { drawVerbs } from "../parts/actions.js";
+import { commandAction, Dock } from "../parts/dock.js";
+import { drawGraph } from "../parts/graph.js";
+import { icon } from "../parts/icons.js";
+import { live } from "../parts/live.js";
+import { processStatus } from "../parts/status.js";
+import { Timeline } from "../parts/timeline.js";
+import { badge, button, copy, facts, menu, meta, pageHeader } from "../parts/widgets.js";
+
+/** @import {Definition, Process, Turn, Visit} from "../lib/types.js" */
+
+const NEAR_PX = 60;
+
+/**
+ * Keeps the end of the timeline in view as it grows, until the reader scrolls away from it.
+ * @param {HTMLElement} column
+ * @param {AbortSignal} signal
+ */
+function followEnd(column, signal) {
+  const overhang = () => column.getBoundingClientRect().bottom - window.innerHeight;
+  const follower = {
+    following: true,
+    resume() {
+      follower.following = true;
+      // A request is read from its first line, however long it is.
+      const top = column.querySelector(".needs-person")?.getBoundingClientRect().top ?? Number.POSITIVE_INFINITY;
+      const distance = Math.min(overhang(), top - NEAR_PX);
+      if (distance > 0) window.scrollBy(0, distance);
+    },
+  };
+  let lastY = window.scrollY;
+  const onScroll = () => {
+    if (overhang() < NEAR_PX) follower.following = true;
+    else if (window.scrollY < lastY) follower.following = false;
+    lastY = window.scrollY;
+  };
+  const observer = new ResizeObserver(() => follower.following && follower.resume());
+  observer.observe(column);
+  window.addEventListener("scroll", onScroll, { signal, passive: true });
+  signal.addEventListener("abort", () => observer.disconnect());
+  return follower;
+}
+
+/**
+ * @param {Process} process
+ * @param {Definition | null} definition
+ */
+function drawHeader(process, definition) {
+  const hasFiles = definition?.queries?.includes("files");
+  const lead = [
+    badge(processStatus(process)),
+    meta(definition?.title ?? process.definition, process.owner, process.node, process.archived && "archived"),
+  ];
+  return pageHeader(
+    visible(process.title),
+    lead,
+    hasFiles && h("a", { class: "button", href: `#/processes/${process.id}/files` }, icon("folder"), "Files"),
+    menu(
+      icon("more"),
+      "More",
+      button("Copy the link", () => copy(location.href), "plain"),
+      drawVerbs(process),
+    ),
+  );
+}
+
+/** @param {Process} process */
+function drawDetails(process) {
+  const { cwd, defaultCwd } = process.state;
+  const params = Object.entries({ directory: cwd ?? defaultCwd, ...process.params }).flatMap(([name, value]) =>
+    value && typeof value === "object" && !Array.isArray(value) ? Object.entries(value) : [[name, value]],
+  );
+  /** @param {unknown} value */
+  const show = (value) => (value === true ? "yes" : value ? visible([value].flat().join(", ")) : null);
+  return facts([
+    ["Started", time(process.createdAt, "clock")],
+    ["Parent", process.parentId && h("a", { href: `#/processes/${process.parentId}` }, "Open the parent process")],
+    ...params.map(([name, value]) => /** @type {[string, any]} */ ([words(String(name)), show(value)])),
+    ["Id", h("code", {}, process.id)],
+  ]);
+}
+
+/** @param {Turn} turn */
+function valuesToRepeat({ result }) {
+  const { command = "", cwd = "", timeoutMs } = result ?? {};
+  return { command, cwd, timeoutSeconds: timeoutMs ? timeoutMs / 1000 : "" };
+}
+
+/**
+ * History still reads when its definition is no longer loaded.
+ * @param {string} id
+ * @returns {Promise<Definition | null>}
+ */
+function readDefinition(id) {
+  return get(`/processes/${id}/definition`).catch((error) =>
+    error instanceof ApiError && error.status === 404 ? null : Promise.reject(error),
+  );
+}
+
+/** @param {Visit} visit */
+export function processPage({ id, me, signal, setTitle }) {
+  const [header, graph, details] = [h("div"), h("div"), h("div")];
+  const show = { header: region(header), graph: region(graph), details: region(details) };
+  const dock = new Dock(me.actor, () => follower.resume());
+  const timeline = new Timeline(id, signal, (turn) => dock.run(valuesToRepeat(turn)));
+  const column = h("div", "turns", timeline.element, dock.element);
+  const follower = followEnd(column, signal);
+  const aside = h(
+    "aside",
+    { class: "stack", tabindex: 0, "aria-label": "Graph and details" },
+    h("section", "card padded stack", h("h2", {}, "Graph"), graph),
+    h("section", "card padded stack", h("h2", {}, "Details"), details),
+  );
+  const announcement = h("p", { class: "unseen", role: "status" });
+  const content = h("div", "process", header, announcement, h("div", "split", column, aside));
+  /** @type {Definition | null} */
+  let definition = null;
+
+  const update = async () => {
+    /** @type {Process} */
+    const process = await get(`/processes/${id}`, {}, signal);
+    [definition] = await Promise.all([definition ?? readDefinition(id), timeline.readNews()]);
+    if (signal.aborted) return;
+    const { label } = processStatus(process);
+    setTitle(process.title);
+    timeline.show(process, follower.following);
+    dock.update(process, timeline.turns);
+    column.classList.toggle("takes-commands", Boolean(commandAction(process)));
+    if (announcement.textContent !== label) announcement.textContent = label;
+    show.header([process.title, label, process.can, process.archived], () => drawHeader(process, definition));
+    show.details([process.params, process.state], () => drawDetails(process));
+    show.graph([process.lastSeq, timeline.turns.at(-1)?.id], () =>
+      definition ? drawGraph(definition, process, timeline.turns) : h("p", "lead", "Its definition is not loaded."),
+    );
+  };
+  return live(signal, content, update, { concerns: (changed) => changed.has(id), restMs: 80 }).element;
+}
+
+/**
+ * A link that names a turn leads to its process.
+ * @param {Visit} visit
+ */
+export function turnPage({ id, signal }) {
+  const update = async () => location.replace(`#/processes/${(await get(`/turns/${id}`, {}, signal)).processId}`);
+  return live(signal, h("div"), update).element;
+}

@@ -1,0 +1,87 @@
+// The turns that a crash or an outage touched: what is known, what is not, the output so far, and the next step.
+import { get } from "../lib/api.js";
+import { h, region } from "../lib/dom.js";
+import { visible } from "../lib/format.js";
+import { drawAnswers } from "../parts/actions.js";
+import { icon } from "../parts/icons.js";
+import { live, liveList } from "../parts/live.js";
+import { processStatus } from "../parts/status.js";
+import { TurnView } from "../parts/turn.js";
+import { badge, emptyState, meta, notice, pageHeader } from "../parts/widgets.js";
+
+/** @import {Process, Turn, Visit} from "../lib/types.js" */
+/** @typedef {{processId: string, turnId: string, title: string, node: string, evidence: string, done: string}} Item */
+
+/** @type {Record<string, string>} */
+const ADVICE = {
+  recovery: "Resolving checks that nothing of the command is alive, then frees the workspace. It runs nothing again.",
+  error: "Dismissing accepts this record and runs nothing. Retry only once you know that a second run is harmless.",
+};
+
+/** @param {Process} process */
+function drawNextStep(process) {
+  if (!process.attention) return null;
+  const refusal = notice("quiet", `You cannot settle this. Its owner, ${process.owner}, or an admin can.`);
+  return [
+    h("h3", {}, "Next step", badge(processStatus(process))),
+    h("p", "lead", ADVICE[process.attention]),
+    process.actions.length ? drawAnswers(process) : refusal,
+  ];
+}
+
+/**
+ * @param {Item} item
+ * @param {AbortSignal} signal
+ */
+function drawOpenItem({ processId, turnId, title, node }, signal) {
+  const view = new TurnView(signal);
+  const nextStep = h("div", "stack next-step");
+  const showNextStep = region(nextStep);
+  const update = async () => {
+    /** @type {[Process, Turn]} */
+    const [process, turn] = await Promise.all([get(`/processes/${processId}`), get(`/turns/${turnId}`)]);
+    view.update(turn, { ...process, attention: null });
+    showNextStep([process.turnId, process.actions], () => drawNextStep(process));
+  };
+  const content = h("div", "stack", h("ol", "timeline alone", view.element), nextStep);
+  const link = h("a", { href: `#/processes/${processId}` }, visible(title));
+  const { element } = live(signal, content, update, { concerns: (changed) => changed.has(processId) });
+  return h("li", "card padded stack", h("h2", "incident-title", link, meta(`on ${node}`)), element);
+}
+
+/** @param {Item} item */
+function drawSettledItem({ processId, title, evidence, done }) {
+  const text = h("span", "row-text", h("strong", {}, visible(title)), h("span", {}, `${evidence} ${done}`));
+  return h(
+    "li",
+    {},
+    h("a", { class: "row", href: `#/processes/${processId}` }, h("span", "row-marker quiet", icon("check")), text),
+  );
+}
+
+/** @param {Visit} visit */
+export function recoveryPage({ signal }) {
+  const common = { path: "/recovery", key: (/** @type {Item} */ item) => item.turnId };
+  const open = liveList(signal, {
+    ...common,
+    query: () => ({ needsOperator: true }),
+    listClass: "stack",
+    draw: (item) => drawOpenItem(item, signal),
+    empty: () => emptyState("check", "Nothing to clear up", "No turn is waiting for a person after a crash."),
+  });
+  const settled = liveList(signal, {
+    ...common,
+    query: () => ({ needsOperator: false }),
+    draw: drawSettledItem,
+    empty: () => h("p", "lead", "None so far."),
+  });
+  return h(
+    "div",
+    "narrow",
+    pageHeader(
+      "Recovery",
+      "After a crash, Turnout records only what it can prove, and never runs a command again by itself.",
+    ),
+    h("div", "sections", open.element, h("section", "stack", h("h2", {}, "Settled"), settled.element)),
+  );
+}

@@ -1,0 +1,60 @@
+// A request for approval, in full, and who answered it.
+import { h } from "../lib/dom.js";
+import { duration, hasHiddenCharacters, time, visible } from "../lib/format.js";
+import { badge, facts, notice } from "./widgets.js";
+
+/** @import {ApprovalRequest, Turn} from "../lib/types.js" */
+
+/** Beyond this many lines a diff is shown whole but plain, since an element for each would stall the page. */
+const COLOURED_LINES_MAX = 10_000;
+
+/** @param {string} diff */
+function drawDiff(diff) {
+  const lines = diff.split(/(?<=\n)/);
+  // Within a hunk, "--- x" is a removed line that only looks like a header.
+  let inHunk = false;
+  const coloured = lines.slice(0, COLOURED_LINES_MAX).map((line) => {
+    if (line.startsWith("diff ")) inHunk = false;
+    if (line.startsWith("@@")) inHunk = true;
+    const kind = inHunk ? { "+": "added", "-": "removed", "@": "hunk" }[line[0]] : "file";
+    return h("span", kind ?? "", visible(line));
+  });
+  const rest = lines.length > COLOURED_LINES_MAX && h("span", {}, visible(lines.slice(COLOURED_LINES_MAX).join("")));
+  return h("pre", "diff", coloured, rest);
+}
+
+/** @param {ApprovalRequest} request */
+function drawSandbox({ sandbox, network }) {
+  if (sandbox === "none") return badge({ label: "Not sandboxed", tone: "bad", icon: "alert" });
+  return sandbox && (network === undefined ? sandbox : `${sandbox}, ${network ? "with" : "no"} network`);
+}
+
+/**
+ * @param {ApprovalRequest} request
+ * @param {boolean} waiting
+ */
+export function drawRequest(request, waiting) {
+  const { command, diff, reason, cwd, timeoutMs, expiresAt } = request;
+  return [
+    reason && h("blockquote", {}, visible(reason)),
+    command && h("pre", "command-block", visible(command)),
+    diff && drawDiff(diff),
+    hasHiddenCharacters(`${command}${diff}${cwd}`) &&
+      notice("warn", "This request holds characters that are normally invisible. Each is shown by its code."),
+    facts([
+      ["Requested by", request.requester],
+      ["Workspace", request.workspace],
+      ["Directory", cwd && h("code", {}, visible(cwd))],
+      ["Sandbox", drawSandbox(request)],
+      ["Timeout", timeoutMs ? duration(timeoutMs) : null],
+      ["Expires", waiting && expiresAt && time(expiresAt, "left")],
+    ]),
+  ];
+}
+
+/** @param {Turn} turn */
+export function whoMayAnswer({ request }) {
+  if (!request) return "You can read this, but your role does not let you act on it.";
+  const names = new Intl.ListFormat("en", { type: "disjunction" }).format(request.approvers ?? []);
+  return names ? `You cannot answer this request. It is waiting for ${names}.` : "You cannot answer this request.";
+}

@@ -1,0 +1,150 @@
+// Draws any form that the server describes. The server alone judges the values; its errors go beside their fields.
+import { ApiError } from "../lib/api.js";
+import { fill, h, uniqueId } from "../lib/dom.js";
+import { capitalize, messageOf } from "../lib/format.js";
+import { button, notice } from "./widgets.js";
+
+/** @import {Child} from "../lib/dom.js" */
+/** @import {Field, Values} from "../lib/types.js" */
+/** @typedef {{label: string, kind?: string, run: (values: Values) => Promise<unknown>}} Choice */
+
+/** @param {Field} field */
+function drawControl(field) {
+  const common = { name: field.name, id: uniqueId(), "aria-required": field.required && "true" };
+  const typed = { ...common, autocomplete: "off", autocapitalize: "off", autocorrect: "off", spellcheck: "false" };
+  if (field.type === "boolean") return h("input", { ...common, type: "checkbox" });
+  if (field.type === "text") return h("textarea", { ...typed, rows: 3 });
+  if (field.type === "choice") {
+    const choices = field.choices ?? [];
+    const settled = field.default !== undefined || (field.required && choices.length === 1);
+    const blank = !settled && new Option(field.required ? "Choose…" : "Default", "");
+    return h("select", common, blank, ...choices.map((choice) => new Option(choice, choice)));
+  }
+  const type = field.type === "password" ? "password" : "text";
+  return h("input", { ...typed, type, inputmode: field.type === "number" && "decimal" });
+}
+
+class FieldView {
+  /** @param {Field} field */
+  constructor(field) {
+    this.field = field;
+    this.control = drawControl(field);
+    this.error = h("p", { class: "field-error", id: uniqueId() });
+    const help = h("p", { class: "field-help", id: uniqueId() }, field.help);
+    const optional = !field.required && field.default === undefined && field.type !== "boolean";
+    const label = h("label", { for: this.control.id }, field.label, optional && h("small", {}, " optional"));
+    this.control.setAttribute("aria-describedby", `${this.error.id} ${help.id}`);
+    this.control.addEventListener("input", () => this.showError(null));
+    this.element = h("div", `field field-${field.type}`, label, this.control, this.error, help);
+    this.set(field.default);
+  }
+
+  /** @param {Values[string] | undefined} value */
+  set(value) {
+    const { control, field } = this;
+    if (control instanceof HTMLInputElement && field.type === "boolean") control.checked = value === true;
+    else if (field.type !== "choice" || field.choices?.includes(String(value))) control.value = String(value ?? "");
+  }
+
+  /** An empty optional field is left out. An empty required one is sent, since it may be a value: an empty file. */
+  get() {
+    const { control, field } = this;
+    if (control instanceof HTMLInputElement && field.type === "boolean") return control.checked;
+    return control.value || field.required ? control.value : undefined;
+  }
+
+  /** @param {string | null} message */
+  showError(message) {
+    this.error.textContent = message && capitalize(message);
+    this.control.ariaInvalid = message && "true";
+  }
+}
+
+export class Fields {
+  /** @param {Field[]} fields */
+  constructor(fields) {
+    this.views = fields.map((field) => new FieldView(field));
+    this.elements = this.views.map((view) => view.element);
+    this.alert = h("div", { role: "alert", class: "form-alert" });
+    this.busy = false;
+  }
+
+  /** @param {Values} values */
+  set(values) {
+    for (const view of this.views) view.set(values[view.field.name] ?? view.field.default);
+  }
+
+  /**
+   * Hands the values to `run`, one submission at a time, and shows why it failed.
+   * @param {Choice["run"]} run
+   */
+  async submit(run) {
+    if (this.busy) return;
+    this.busy = true;
+    fill(this.alert);
+    /** @type {Values} */
+    const values = {};
+    for (const view of this.views) {
+      const value = view.get();
+      if (value !== undefined) values[view.field.name] = value;
+      view.showError(null);
+    }
+    await run(values).catch((error) => this.#showFailure(error));
+    this.busy = false;
+  }
+
+  /** @param {unknown} error */
+  #showFailure(error) {
+    const errors = error instanceof ApiError ? error.errors : [];
+    const placed = this.views.filter((view) => {
+      const found = errors.find(({ field }) => field === view.field.name);
+      if (found) view.showError(found.message);
+      return found;
+    });
+    if (placed.length === 0 || placed.length < errors.length) fill(this.alert, notice("bad", messageOf(error)));
+    placed[0]?.element.closest("details")?.setAttribute("open", "");
+    placed[0]?.control.focus();
+  }
+}
+
+/**
+ * With one choice, Enter submits. With several, only a button does, so that Enter in a note never allows a command.
+ * @param {Fields} fields
+ * @param {Choice[]} choices
+ * @param {{layout?: Child, extra?: Child}} [options] `layout` arranges the fields' elements; `extra` joins the buttons.
+ */
+export function form(fields, choices, { layout = fields.elements, extra } = {}) {
+  const buttons = choices.map(({ label, kind, run }) => button(label, () => fields.submit(run), kind));
+  const element = h("form", "form", layout, fields.alert, h("div", "buttons", buttons, extra));
+  element.addEventListener("submit", (event) => event.preventDefault());
+  element.addEventListener("keydown", (event) => {
+    const submits = event.target instanceof HTMLInputElement || event.ctrlKey || event.metaKey;
+    if (event.key !== "Enter" || event.isComposing || event.repeat || !submits || buttons.length !== 1) return;
+    event.preventDefault();
+    buttons[0].click();
+  });
+  return element;
+}
+
+/**
+ * Asks in a dialog, which closes once `run` has succeeded.
+ * @param {{title: string, text?: Child, fields?: Field[], values?: Values} & Choice} question
+ */
+export function ask({ title, text, fields: described = [], values = {}, label, kind = "primary", run }) {
+  const fields = new Fields(described);
+  const id = uniqueId();
+  const back = button("Go back", () => dialog.close());
+  const confirm = { label, kind, run: (/** @type {Values} */ given) => run(given).then(() => dialog.close()) };
+  /** @type {HTMLDialogElement} */
+  const dialog = h(
+    "dialog",
+    { "aria-labelledby": id, onclose: () => dialog.remove() },
+    h("h2", { id }, title),
+    text && h("p", "lead", text),
+    form(fields, [confirm], { extra: back }),
+  );
+  fields.set(values);
+  back.autofocus = described.length === 0;
+  document.body.append(dialog);
+  dialog.showModal();
+}

@@ -1,0 +1,177 @@
+// A turn's stdout or stderr: read from the server while the turn runs, and from its record once it has ended.
+import { ApiError, apiUrl, request } from "../lib/api.js";
+import { pause } from "../lib/async.js";
+import { arrange, fill, h, region } from "../lib/dom.js";
+import { messageOf } from "../lib/format.js";
+import { LINES_MAX, runsOf, Screen } from "../lib/screen.js";
+import { button } from "./widgets.js";
+
+/** @import {Line, Style} from "../lib/screen.js" */
+/** @import {Turn} from "../lib/types.js" */
+
+const FIRST_LINES = 200;
+const BACKLOG_MAX = 128 * 1024; // Characters drawn at once. Of a flood, only the end is shown.
+const DRAW_MS = 60;
+const POLL_MS = { least: 120, most: 1000, hidden: 5000 };
+
+/** @param {number | string | undefined} color */
+const cssColor = (color) => (typeof color === "number" ? `var(--ansi-${color})` : (color ?? ""));
+
+/** @param {{text: string, style: Style | null}} run */
+function drawRun({ text, style }) {
+  if (!style) return text;
+  const flags = /** @type {const} */ (["bold", "dim", "italic", "underline"]).filter((flag) => style[flag]);
+  const span = h("span", flags.map((flag) => `ansi-${flag}`).join(" "), text);
+  const [color, background] = [cssColor(style.color), cssColor(style.background)];
+  span.style.color = style.inverse ? background || "var(--terminal)" : color;
+  span.style.backgroundColor = style.inverse ? color || "var(--terminal-ink)" : background;
+  return span;
+}
+
+export class OutputView {
+  #lines = h("div", "lines");
+  #note = h("div", "output-note");
+  #showNote = region(this.#note);
+  /** @type {WeakMap<Line, HTMLElement>} */
+  #nodes = new WeakMap();
+  #screen = new Screen();
+  #backlog = "";
+  #incomplete = false;
+  #trouble = "";
+  #lineLimit = FIRST_LINES;
+  #timer = 0;
+  /** @type {AbortController | null} */
+  #reading = null;
+  #ended = false;
+
+  /**
+   * @param {string} turnId
+   * @param {"stdout" | "stderr"} stream
+   * @param {AbortSignal} signal
+   */
+  constructor(turnId, stream, signal) {
+    this.path = `/turns/${turnId}/output`;
+    this.stream = stream;
+    this.signal = signal;
+    this.download = { href: apiUrl(this.path, { stream }), download: `${turnId}.${stream}.log` };
+    const scroller = h("div", { class: "scroller", tabindex: 0, role: "group", "aria-label": stream }, this.#lines);
+    const label = stream === "stderr" && h("div", "stream-label", "stderr");
+    this.element = h("div", { class: `output ${stream}`, hidden: true }, label, this.#note, scroller);
+  }
+
+  /** @param {Turn} turn */
+  update(turn) {
+    if (this.#ended) return;
+    this.#ended = Boolean(turn.endedAt);
+    const recorded = turn.result?.[this.stream];
+    if (this.#ended && typeof recorded === "string") {
+      this.#reading?.abort();
+      this.#trouble = "";
+      this.#restart(recorded, Boolean(turn.result?.[`${this.stream}Truncated`]));
+      this.#draw();
+    } else if (!this.#reading && turn.hasOutput && turn.status !== "queued") {
+      this.#reading = new AbortController();
+      this.#follow(AbortSignal.any([this.signal, this.#reading.signal]));
+    }
+  }
+
+  /**
+   * Asks for what is new, again and again. No request is held open, so any number of tabs can watch,
+   * no proxy can buffer it, and the offset carries it across a restart of the server.
+   * @param {AbortSignal} signal
+   */
+  async #follow(signal) {
+    const position = { offset: 0, decoder: new TextDecoder() };
+    for (let restMs = POLL_MS.least; !signal.aborted; ) {
+      const [last, before] = [this.#ended, position.offset];
+      try {
+        await this.#readOn(position, signal);
+        this.#report("");
+        if (last) return;
+      } catch (error) {
+        if (signal.aborted) return;
+        const refusal = error instanceof ApiError && !error.unreachable ? error : null;
+        if (refusal?.nextOffset && refusal.nextOffset > position.offset) {
+          Object.assign(position, { offset: refusal.nextOffset, decoder: new TextDecoder() });
+          this.#restart("", true);
+          continue;
+        }
+        if (refusal) this.#report(messageOf(refusal));
+        if (refusal && refusal.status < 500) return;
+      }
+      restMs = position.offset > before ? POLL_MS.least : Math.min(restMs * 1.5, POLL_MS.most);
+      await pause(document.hidden ? POLL_MS.hidden : restMs, signal);
+    }
+  }
+
+  /**
+   * @param {{offset: number, decoder: TextDecoder}} position
+   * @param {AbortSignal} signal
+   */
+  async #readOn(position, signal) {
+    const query = { stream: this.stream, offset: position.offset };
+    const reader = (await request("GET", this.path, { query, signal })).body?.getReader();
+    for (let piece = await reader?.read(); piece?.value && !signal.aborted; piece = await reader?.read()) {
+      position.offset += piece.value.length;
+      this.#backlog += position.decoder.decode(piece.value, { stream: true });
+      if (this.#backlog.length > BACKLOG_MAX) this.#restart(this.#backlog.slice(-BACKLOG_MAX), true);
+      this.#timer ||= window.setTimeout(() => this.#draw(), DRAW_MS);
+    }
+  }
+
+  /** @param {string} trouble */
+  #report(trouble) {
+    if (trouble === this.#trouble) return;
+    this.#trouble = trouble;
+    this.#draw();
+  }
+
+  /**
+   * @param {string} text
+   * @param {boolean} incomplete Whether the text starts somewhere in the middle, and so within a line.
+   */
+  #restart(text, incomplete) {
+    const firstBreak = incomplete ? text.indexOf("\n") : -1;
+    this.#screen = new Screen();
+    this.#backlog = firstBreak < 1024 ? text.slice(firstBreak + 1) : text;
+    this.#incomplete = incomplete;
+  }
+
+  /** @param {Line} line */
+  #drawLine(line) {
+    const node = this.#nodes.get(line) ?? h("div");
+    if (line.changed) fill(node, runsOf(line).map(drawRun));
+    line.changed = false;
+    this.#nodes.set(line, node);
+    return node;
+  }
+
+  #draw() {
+    clearTimeout(this.#timer);
+    this.#timer = 0;
+    this.#screen.write(this.#backlog);
+    this.#backlog = "";
+
+    const { lines, overflowed } = this.#screen;
+    const count = lines.length - (lines.at(-1)?.characters.length ? 0 : 1);
+    const shown = lines.slice(Math.max(count - this.#lineLimit, 0), count);
+    arrange(
+      this.#lines,
+      shown.map((line) => this.#drawLine(line)),
+    );
+    this.element.hidden = count === 0 && !this.#trouble && !this.#incomplete;
+
+    const [folded, cut] = [shown.length < count, overflowed || this.#incomplete];
+    this.#showNote([folded, cut, this.#trouble], () => [
+      this.#trouble && h("span", {}, this.#trouble),
+      (folded || cut) && h("span", {}, "Only the end is shown."),
+      folded && button("Show earlier lines", () => this.#unfold(), "link"),
+      (folded || cut) && h("a", this.download, "Download the log"),
+    ]);
+  }
+
+  #unfold() {
+    this.#lineLimit = LINES_MAX;
+    this.#draw();
+  }
+}
