@@ -1,0 +1,153 @@
+/* The `commands` extension: what every definition that runs commands shares. */
+#include "engine/extension.h"
+#include "engine/engine.h"
+#include "processes/command/command.h"
+#include "processes/command/helper.h"
+#include "processes/command/hunt.h"
+#include "processes/command/logs.h"
+#include "processes/command/output.h"
+#include "processes/command/run.h"
+#include "processes/command/runner.h"
+#include "processes/command/shell_check.h"
+#include "processes/command/sweep.h"
+
+#include <assert.h>
+#include <sys/resource.h>
+
+static struct runner *started_runner;
+
+struct runner *runner_get(void)
+{
+    assert(started_runner);
+    return started_runner;
+}
+
+int64_t command_timeout_ms(const json_t *values, int64_t fallback_ms)
+{
+    double seconds = json_get_number(values, "timeoutSeconds");
+
+    return seconds > 0 ? (int64_t)(seconds * 1000 + 0.5) : fallback_ms;
+}
+
+static void free_runner(void *state)
+{
+    struct runner *runner = state;
+
+    if (started_runner == runner)
+        started_runner = NULL;
+    sweep_free(runner->sweep);
+    shell_check_free(runner->shell_check);
+    helper_free(runner->helper);
+    logs_free(runner->logs);
+    spool_folder_close(&runner->spools);
+    table_clear(&runner->runs, NULL);
+    command_options_free(&runner->options);
+    free(runner);
+}
+
+static void *configure(struct extension *extension, const struct config_node *section, struct error *err)
+{
+    struct runner *runner = NEW(struct runner);
+
+    (void)extension;
+    runner->spools.fd = -1;
+    if (command_options_read(section, &runner->options, err))
+        return runner;
+    free_runner(runner);
+    return NULL;
+}
+
+/* Each running command takes two descriptors. Returns the limit as it was, which commands get back:
+ * programs that use select() break above 1,024. */
+static uint64_t raise_open_files(void)
+{
+    struct rlimit files = {RLIM_INFINITY, RLIM_INFINITY};
+
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    return files.rlim_cur;
+}
+
+static void on_change(void *arg, const struct change *change)
+{
+    const struct runner *runner = arg;
+
+    if (change->deleted)
+        logs_remove(runner->logs, change->process.id);
+}
+
+static void apply_options(struct runner *runner)
+{
+    engine_set_fence_limit(runner->engine, COMMAND_POOL, (size_t)runner->options.max_running);
+    shell_check_begin(runner->shell_check);
+}
+
+static bool open_runner(struct runner *runner, const char *state_dir, struct error *err)
+{
+    runner->open_files = raise_open_files();
+    if (!spool_folder_open(&runner->spools, state_dir, err))
+        return false;
+    runner->logs = logs_open(runner->base, state_dir, err);
+    runner->helper = runner->logs ? helper_start(runner->base, err) : NULL;
+    return runner->helper != NULL;
+}
+
+static void start(struct extension *extension)
+{
+    struct runner *runner = extension->state;
+    struct error err = {0};
+
+    runner->engine = extension->engine;
+    runner->base = engine_base(extension->engine);
+    if (!open_runner(runner, extension->settings->state_dir, &err)) {
+        extension_done(extension, &err);
+        return;
+    }
+    started_runner = runner;
+    runner->shell_check = shell_check_new(runner->base, &runner->options, runs_resume, runner);
+    apply_options(runner);
+    engine_watch(runner->engine, on_change, runner);
+    extension_done(extension, NULL);
+}
+
+static void ready(struct extension *extension)
+{
+    struct runner *runner = extension->state;
+
+    runner->sweep = sweep_start(runner->engine, &runner->spools);
+}
+
+static void reload(struct extension *extension, void *fresh)
+{
+    struct runner *runner = extension->state;
+    struct command_options *fresh_options = &((struct runner *)fresh)->options;
+    struct command_options old = runner->options;
+
+    runner->options = *fresh_options;
+    *fresh_options = old;
+    apply_options(runner);
+}
+
+static void stop(struct extension *extension)
+{
+    struct runner *runner = extension->state;
+
+    hunts_abandon(runner);
+    followers_dismiss(runner);
+    shell_check_free(runner->shell_check);
+    runner->shell_check = NULL;
+    extension_done(extension, NULL);
+}
+
+const struct extension_def commands_extension = {
+    .name = "commands",
+    .always = true,
+    .section = "commands",
+    .surfaces = (const struct surface_def[]){{SWEEP_SURFACE}, {0}},
+    .configure = configure,
+    .start = start,
+    .stop = stop,
+    .ready = ready,
+    .reload = reload,
+    .free = free_runner,
+};

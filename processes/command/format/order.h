@@ -1,0 +1,69 @@
+/* The hand-off: one message from the server to whichever spare supervisor reads it first. It carries
+ * the write end of a pipe, which the supervisor closes when it is done, and for ORDER_RUN the locked
+ * spool. An order of another version is dropped, so nothing starts. */
+#pragma once
+
+#include "processes/command/format/journal.h"
+
+#define ORDER_VERSION 1
+#define ORDER_MAX_BYTES (384 * KIB)
+/* Every process of a command inherits this, so that strays can be found without their supervisor. */
+#define TURN_VARIABLE "TURNOUT_TURN_ID"
+
+/* TERM, then KILL after the grace, then the survivors are named. */
+#define STOP_GRACE_MS 2000
+#define STOP_PATIENCE_MS 10000
+
+enum { HANDOFF_FD = 3, SANDBOX_STATUS_FD = 3 };
+enum order_fd { ORDER_FD_DONE, ORDER_FD_SPOOL, ORDER_FD_COUNT };
+
+enum order_kind {
+    ORDER_RUN = 1,
+    ORDER_HUNT = 2, /* stop what is left of a command that lost its supervisor; answers with `struct survivors` */
+};
+
+enum { HUNTED_MAX = 3 + SURVIVORS_MAX };
+
+struct order_terms {
+    int64_t version;
+    int64_t kind;
+    char turn_id[32];
+
+    int64_t start_by_ms; /* on the clock of clock_elapsed_ms */
+    int64_t timeout_ms;
+    int64_t log_limit;
+    uint64_t open_files; /* the command's soft limit */
+    int64_t uid;         /* or -1 */
+    int64_t gid;
+    int64_t sandboxed;
+    int64_t stop_leftovers;
+
+    struct identity hunted[HUNTED_MAX]; /* the supervisor first */
+};
+
+/* The terms are followed by NUL-terminated items, each of which starts with one of these. */
+enum order_item {
+    ITEM_ARGUMENT = 'a',
+    ITEM_VARIABLE = 'v', /* NAME=value */
+    ITEM_SECRET = 's',   /* the same, and the value is masked */
+    ITEM_DIRECTORY = 'd',
+    ITEM_LOG = 'l', /* the path of the logs, without ".stdout" */
+};
+
+/* Its text points into the message. Lists end with NULL. */
+struct order {
+    struct order_terms terms;
+    const char **arguments;
+    const char **variables;
+    const char **secrets; /* the values alone */
+    const char *directory;
+    const char *log_path;
+};
+
+void order_begin(struct buffer *message, struct order_terms terms);
+void order_add(struct buffer *message, enum order_item item, const char *text);
+void order_add_pair(struct buffer *message, enum order_item item, const char *name, const char *value);
+
+/* Free the order whether this succeeds or not. */
+MUST_CHECK bool order_parse(const char *bytes, size_t length, struct order *out);
+void order_free(struct order *order);

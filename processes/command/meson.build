@@ -1,0 +1,55 @@
+command_format_sources = files('format/identity.c', 'format/journal.c', 'format/mask.c', 'format/order.c')
+
+command = declare_dependency(
+  link_with: static_library(
+    'command',
+    command_format_sources,
+    files(
+      'extension.c',
+      'helper.c',
+      'hunt.c',
+      'logs.c',
+      'options.c',
+      'output.c',
+      'plan.c',
+      'report.c',
+      'result.c',
+      'run.c',
+      'shell_check.c',
+      'spool.c',
+      'sweep.c',
+    ),
+    dependencies: engine,
+  ),
+  dependencies: engine,
+)
+extension_dependencies += command
+extension_symbols += 'commands_extension'
+
+# The supervisor links libc alone, and statically where it can: that makes each fork cheaper and smaller.
+supervisor_link_arguments = []
+if get_option('b_sanitize') == 'none' and not get_option('b_pie')
+  if compiler.links('int main(void) { return 0; }', args: '-static-pie', name: 'a static program')
+    supervisor_link_arguments += '-static-pie'
+  endif
+endif
+supervisor_arguments = {
+  'sources': command_format_sources + files(
+    '../../engine/base/buffer.c',
+    '../../engine/base/clock.c',
+    '../../engine/base/error.c',
+    '../../engine/base/file.c',
+    '../../engine/base/memory.c',
+    '../../engine/base/text.c',
+    'supervisor/capture.c',
+    'supervisor/launch.c',
+    'supervisor/main.c',
+    'supervisor/recorder.c',
+    'supervisor/sandbox.c',
+    'supervisor/supervise.c',
+    'supervisor/tree.c',
+    'supervisor/watch.c',
+  ),
+  'include_directories': root_include,
+  'link_args': supervisor_link_arguments,
+}

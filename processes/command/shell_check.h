@@ -1,0 +1,18 @@
+/* Checks that the configured shell runs what it is given. A login profile that ends in `exec sh`
+ * would turn every command into a silent exit 0, which is a false result. */
+#pragma once
+
+#include "processes/command/options.h"
+
+struct event_base;
+struct shell_check;
+
+/* `done` is called at the end of each check, never from within shell_check_begin. */
+struct shell_check *shell_check_new(struct event_base *base, const struct command_options *options,
+                                    void (*done)(void *arg), void *arg);
+void shell_check_free(struct shell_check *check);
+/* Does nothing while a check is under way. */
+void shell_check_begin(struct shell_check *check);
+bool shell_check_is_under_way(const struct shell_check *check);
+/* What the last check found wrong, with the remedy, or NULL. */
+const char *shell_check_fault(const struct shell_check *check);

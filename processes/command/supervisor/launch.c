@@ -1,0 +1,84 @@
+#include "processes/command/supervisor/launch.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum stage { STAGE_SET_UP, STAGE_USER, STAGE_DIRECTORY, STAGE_PROGRAM };
+
+/* The child leaves this in the memory that it shares with its parent. */
+static volatile struct {
+    enum stage stage;
+    int code;
+} failure;
+
+static bool set_up(const struct order_terms *terms, const int outputs[3])
+{
+    struct rlimit files;
+    sigset_t none;
+
+    sigemptyset(&none);
+    if (setpgid(0, 0) != 0 || dup2(outputs[0], STDOUT_FILENO) < 0 || dup2(outputs[1], STDERR_FILENO) < 0 ||
+        (terms->sandboxed && dup2(outputs[2], SANDBOX_STATUS_FD) < 0) || getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return false;
+    if (terms->open_files < files.rlim_cur)
+        files.rlim_cur = terms->open_files;
+    return setrlimit(RLIMIT_NOFILE, &files) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+}
+
+/* The pipes change owner too, or the command could not open /dev/stdout. */
+static bool switch_user(uid_t uid, gid_t gid)
+{
+    return fchown(STDOUT_FILENO, uid, gid) == 0 && fchown(STDERR_FILENO, uid, gid) == 0 && setgroups(0, NULL) == 0 &&
+           setgid(gid) == 0 && setuid(uid) == 0;
+}
+
+/* Returns the stage that failed. Every other descriptor closes on exec, and no signal has a handler. */
+static enum stage become(const struct order *order, const int outputs[3])
+{
+    if (!set_up(&order->terms, outputs))
+        return STAGE_SET_UP;
+    if (order->terms.uid >= 0 && !switch_user((uid_t)order->terms.uid, (gid_t)order->terms.gid))
+        return STAGE_USER;
+    if (chdir(order->directory) != 0)
+        return STAGE_DIRECTORY;
+    execvpe(order->arguments[0], (char *const *)order->arguments, (char *const *)order->variables);
+    return STAGE_PROGRAM;
+}
+
+static void explain(const struct order *order, struct error *err)
+{
+    errno = failure.code;
+    if (failure.stage == STAGE_USER)
+        error_from_errno(err, "cannot change to the user %d", (int)order->terms.uid);
+    else if (failure.stage == STAGE_DIRECTORY)
+        error_from_errno(err, "cannot enter the directory %.300s", order->directory);
+    else if (failure.stage == STAGE_PROGRAM)
+        error_from_errno(err, "cannot run %.300s", order->arguments[0]);
+    else
+        error_from_errno(err, "cannot create a process");
+}
+
+pid_t launch(const struct order *order, const int outputs[3], struct error *err)
+{
+    /* posix_spawn cannot change the user, and fork is slower. With one thread and no handlers, this is safe. */
+    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    pid_t pid = vfork();
+    if (pid == 0) {
+        failure.stage = become(order, outputs);
+        failure.code = errno;
+        _exit(127);
+    }
+    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    if (pid < 0)
+        failure.code = errno;
+    if (!failure.code)
+        return pid;
+    if (pid > 0)
+        waitpid(pid, NULL, 0);
+    explain(order, err);
+    return -1;
+}

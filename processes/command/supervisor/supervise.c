@@ -1,0 +1,200 @@
+/* Normal path: get ready → take an order → record `started` → launch → watch → record the receipt →
+ * free the lock → tell the server. Whatever fails before `started` is on disk leaves the spool
+ * untouched, which proves that nothing ran. Memory and descriptors are left to the exit. */
+#include "processes/command/supervisor/supervise.h"
+
+#include "engine/base/clock.h"
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "processes/command/supervisor/launch.h"
+#include "processes/command/supervisor/tree.h"
+#include "processes/command/supervisor/watch.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { PIPE_STATUS = STREAM_COUNT, PIPE_COUNT, REPLACE_AFTER_MS = 200 };
+
+struct supervisor {
+    struct identity self;
+    int spare_fd;
+    int read_ends[PIPE_COUNT];
+    int write_ends[PIPE_COUNT];
+    int order_fds[ORDER_FD_COUNT];
+    struct order order;
+    struct watch watch;
+};
+
+/* Signals are blocked, never ignored, so that an empty mask is all that the command needs. */
+static int open_signals(void)
+{
+    sigset_t set;
+
+    sigfillset(&set);
+    sigprocmask(SIG_SETMASK, &set, NULL);
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    sigaddset(&set, SIGTERM);
+    return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* Everything that needs no order is done while no one is waiting. */
+static bool get_ready(struct supervisor *supervisor)
+{
+    struct process_status_line self;
+    AUTO_CLOSE int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+    /* A supervisor that kept the server's stderr open would hold up whoever reads it to its end. */
+    if (nothing < 0 || dup2(nothing, STDERR_FILENO) < 0 || setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
+        !identity_read(getpid(), &self))
+        return false;
+    supervisor->self = self.identity;
+    for (size_t i = 0; i < PIPE_COUNT; i++) {
+        int ends[2];
+
+        if (pipe2(ends, O_CLOEXEC) != 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) != 0)
+            return false;
+        supervisor->read_ends[i] = ends[0];
+        supervisor->write_ends[i] = ends[1];
+    }
+    supervisor->watch.signals = open_signals();
+    return supervisor->watch.signals >= 0;
+}
+
+static bool take_order(struct supervisor *supervisor)
+{
+    static char bytes[ORDER_MAX_BYTES];
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(supervisor->order_fds))];
+    } control;
+    struct msghdr message = {.msg_iov = &(struct iovec){bytes, sizeof(bytes)},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof(control)};
+    ssize_t length = recvmsg(HANDOFF_FD, &message, MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *rights = length > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+
+    close(HANDOFF_FD);
+    if (!rights || rights->cmsg_type != SCM_RIGHTS || (message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
+        return false;
+    supervisor->order_fds[ORDER_FD_SPOOL] = -1;
+    memcpy(supervisor->order_fds, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+    return order_parse(bytes, (size_t)length, &supervisor->order);
+}
+
+static bool record_start(struct supervisor *supervisor)
+{
+    const struct order_terms *terms = &supervisor->order.terms;
+    struct watch *watch = &supervisor->watch;
+
+    watch->order = &supervisor->order;
+    watch->started_ms = clock_elapsed_ms();
+    struct started_record started = {supervisor->self, clock_now_ms(), watch->started_ms + terms->timeout_ms};
+    return watch->started_ms <= terms->start_by_ms &&
+           recorder_open(&watch->recorder, supervisor->order_fds[ORDER_FD_SPOOL], terms->turn_id) &&
+           recorder_add_control(&watch->recorder, RECORD_STARTED, &started, sizeof(started));
+}
+
+/* The server marks a spool void and then looks for `started`; this side records `started` and then
+ * looks for the mark. So at least one of the two sees the other. */
+static bool start_command(struct supervisor *supervisor, struct error *err)
+{
+    struct watch *watch = &supervisor->watch;
+    struct process_status_line shell;
+
+    if (recorder_is_void(&watch->recorder))
+        return error_set(err, ERROR_SYSTEM, "it was stopped first");
+    watch->shell = launch(&supervisor->order, supervisor->write_ends, err);
+    if (watch->shell < 0)
+        return false;
+    if (identity_read(watch->shell, &shell))
+        recorder_add_control(&watch->recorder, RECORD_SHELL, &shell.identity, sizeof(shell.identity));
+    return true;
+}
+
+/* What the command left running still has the pipes, and must not die of SIGPIPE. A child drains
+ * them, because a server that adopted this supervisor waits for its exit. */
+static void drain_for_daemons(struct watch *watch)
+{
+    sigset_t none;
+
+    if ((watch->captures[STREAM_STDOUT].pipe < 0 && watch->captures[STREAM_STDERR].pipe < 0) || fork() > 0)
+        return;
+    prctl(PR_SET_NAME, "turnout-drain");
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    captures_discard(watch->captures);
+}
+
+static int run(struct supervisor *supervisor)
+{
+    struct watch *watch = &supervisor->watch;
+    struct error err;
+
+    if (supervisor->order.secrets[0])
+        prctl(PR_SET_DUMPABLE, 0);
+    if (!record_start(supervisor))
+        return 1;
+    bool started = start_command(supervisor, &err);
+
+    /* Only now, so that forking the next spare does not compete with this start. */
+    fd_close(&supervisor->spare_fd);
+    for (size_t i = 0; i < PIPE_COUNT; i++)
+        fd_close(&supervisor->write_ends[i]);
+    if (!supervisor->order.terms.sandboxed)
+        fd_close(&supervisor->read_ends[PIPE_STATUS]);
+    watch->sandbox.pipe = supervisor->read_ends[PIPE_STATUS];
+    if (started) {
+        for (size_t i = 0; i < STREAM_COUNT; i++)
+            capture_init(&watch->captures[i], i, supervisor->read_ends[i], watch->order, &watch->recorder);
+        watch_command(watch);
+    } else {
+        watch->receipt = (struct receipt){.ending = ENDED_UNSTARTED, .exit_code = -1};
+        TEXT_COPY(watch->receipt.message, err.message);
+    }
+    watch->receipt.ended_at_ms = clock_now_ms();
+    recorder_add_control(&watch->recorder, RECORD_RECEIPT, &watch->receipt, sizeof(watch->receipt));
+    fd_close(&supervisor->order_fds[ORDER_FD_SPOOL]);
+    fd_close(&supervisor->order_fds[ORDER_FD_DONE]);
+    if (started)
+        drain_for_daemons(watch);
+    return 0;
+}
+
+static int hunt(struct supervisor *supervisor)
+{
+    fd_close(&supervisor->spare_fd);
+    struct survivors survivors = tree_hunt(&supervisor->order.terms);
+
+    return !fd_write_all(supervisor->order_fds[ORDER_FD_DONE], &survivors, sizeof(survivors));
+}
+
+/* A TERM that reached it as a spare was not meant for the command that it takes later. */
+static void forget_signals(int signals)
+{
+    struct signalfd_siginfo pending;
+
+    while (read(signals, &pending, sizeof(pending)) > 0)
+        continue;
+}
+
+int supervise_next_order(int spare_fd)
+{
+    static struct supervisor supervisor;
+
+    supervisor.spare_fd = spare_fd;
+    if (!get_ready(&supervisor)) {
+        poll(NULL, 0, REPLACE_AFTER_MS); /* its replacement would fail at once too */
+        return 1;
+    }
+    if (!take_order(&supervisor))
+        return 1;
+    forget_signals(supervisor.watch.signals);
+    return supervisor.order.terms.kind == ORDER_HUNT ? hunt(&supervisor) : run(&supervisor);
+}

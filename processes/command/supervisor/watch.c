@@ -1,0 +1,203 @@
+/* Normal path: running → over, or through settling if the shell leaves something behind.
+ * A timeout, a TERM from the server, or leftovers that must go: warned → grace → killing → over.
+ * This process is a subreaper, so having no children proves that nothing of the command is alive. */
+#include "processes/command/supervisor/watch.h"
+
+#include "engine/base/clock.h"
+#include "processes/command/supervisor/tree.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { SETTLE_MS = 100, SCAN_EVERY_MS = 50, SAVE_TAILS_EVERY_MS = 250 };
+
+static void enter(struct watch *watch, enum watch_phase phase, int64_t due_ms)
+{
+    watch->phase = phase;
+    watch->due_ms = due_ms;
+}
+
+/* Bubblewrap would answer TERM by killing the command at once, so only what is below it is warned. */
+static void begin_stopping(struct watch *watch, int64_t now_ms)
+{
+    if (watch->shell && !watch->order->terms.sandboxed) {
+        watch->warned_group = watch->shell;
+        kill(-watch->shell, SIGTERM);
+        kill(-watch->shell, SIGCONT);
+    }
+    watch->stop_began_ms = now_ms;
+    enter(watch, WATCH_WARNED, now_ms + SCAN_EVERY_MS);
+}
+
+static void cut_short(struct watch *watch, enum receipt_ending ending, int64_t now_ms)
+{
+    watch->receipt.ending = ending;
+    begin_stopping(watch, now_ms);
+}
+
+static void warn_descendants(struct watch *watch)
+{
+    AUTO(tree_free) struct tree tree = tree_of_descendants();
+
+    tree_signal(&tree, SIGTERM, watch->order->terms.sandboxed ? watch->shell : 0, watch->warned_group);
+    enter(watch, WATCH_GRACE, watch->stop_began_ms + STOP_GRACE_MS);
+}
+
+static void kill_descendants(struct watch *watch, int64_t now_ms)
+{
+    /* One signal to the group outruns even a loop of forks. */
+    if (watch->shell)
+        kill(-watch->shell, SIGKILL);
+    AUTO(tree_free) struct tree tree = tree_of_descendants();
+
+    tree_signal(&tree, SIGKILL, 0, 0);
+    if (watch->phase != WATCH_KILLING || now_ms < watch->stop_began_ms + STOP_PATIENCE_MS) {
+        enter(watch, WATCH_KILLING, now_ms + SCAN_EVERY_MS);
+        return;
+    }
+    watch->receipt.survivors = tree_survivors(&tree);
+    watch->phase = WATCH_OVER;
+}
+
+static void reap(struct watch *watch, int64_t now_ms)
+{
+    int status = 0;
+    pid_t pid = 0;
+
+    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+        if (pid != watch->shell)
+            continue;
+        watch->shell = 0;
+        watch->receipt.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+        watch->receipt.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        watch->receipt.duration_ms = now_ms - watch->started_ms;
+    }
+    watch->has_children = pid == 0;
+}
+
+/* Returns whether the supervisor was told to stop. */
+static bool read_signals(const struct watch *watch)
+{
+    struct signalfd_siginfo signals[4];
+    ssize_t length = read(watch->signals, signals, sizeof(signals));
+    bool stop = false;
+
+    for (ssize_t i = 0; i < length / (ssize_t)sizeof(signals[0]); i++)
+        stop = stop || signals[i].ssi_signo == SIGTERM;
+    return stop;
+}
+
+static void advance(struct watch *watch, bool told_to_stop, int64_t now_ms)
+{
+    bool is_due = now_ms >= watch->due_ms;
+
+    if (!watch->has_children) {
+        watch->phase = WATCH_OVER;
+    } else if (watch->phase == WATCH_RUNNING) {
+        if (is_due && watch->shell)
+            cut_short(watch, ENDED_BY_TIMEOUT, now_ms);
+        else if (told_to_stop && watch->shell)
+            cut_short(watch, ENDED_BY_STOP, now_ms);
+        else if (told_to_stop)
+            begin_stopping(watch, now_ms);
+        else if (!watch->shell)
+            enter(watch, WATCH_SETTLING, now_ms + SETTLE_MS);
+    } else if (watch->phase == WATCH_SETTLING) {
+        if (told_to_stop || (is_due && watch->order->terms.stop_leftovers))
+            begin_stopping(watch, now_ms);
+        else if (is_due)
+            watch->phase = WATCH_OVER;
+    } else if (is_due && watch->phase == WATCH_WARNED) {
+        warn_descendants(watch);
+    } else if (is_due) {
+        kill_descendants(watch, now_ms);
+    }
+}
+
+/* Returns when the next save is due. */
+static int64_t save_tails(struct watch *watch, int64_t now_ms)
+{
+    bool is_due = now_ms >= watch->tails_due_ms;
+    int64_t next_ms = INT64_MAX;
+
+    for (size_t i = 0; i < STREAM_COUNT; i++) {
+        if (!capture_is_ahead_of_disk(&watch->captures[i]))
+            continue;
+        if (is_due) {
+            capture_save_tail(&watch->captures[i]);
+            watch->tails_due_ms = now_ms + SAVE_TAILS_EVERY_MS;
+        }
+        next_ms = watch->tails_due_ms;
+    }
+    return next_ms;
+}
+
+static void wait_and_act(struct watch *watch)
+{
+    struct pollfd watched[] = {{watch->captures[STREAM_STDOUT].pipe, POLLIN},
+                               {watch->captures[STREAM_STDERR].pipe, POLLIN},
+                               {watch->sandbox.pipe, POLLIN},
+                               {watch->signals, POLLIN}};
+    int64_t now_ms = clock_elapsed_ms();
+    int64_t tails_ms = save_tails(watch, now_ms);
+    int64_t wait_ms = (tails_ms < watch->due_ms ? tails_ms : watch->due_ms) - now_ms;
+
+    /* poll does not count the time that the machine is suspended, so it never sleeps for long. */
+    if (wait_ms > MINUTE_MS)
+        wait_ms = MINUTE_MS;
+    poll(watched, COUNT_OF(watched), wait_ms > 0 ? (int)wait_ms : 0);
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        if (watched[i].revents)
+            capture_read(&watch->captures[i]);
+    if (watched[2].revents)
+        sandbox_read(&watch->sandbox, &watch->recorder, watch->shell);
+
+    now_ms = clock_elapsed_ms();
+    bool told_to_stop = watched[3].revents && read_signals(watch);
+    if (watched[3].revents || now_ms >= watch->due_ms)
+        reap(watch, now_ms);
+    advance(watch, told_to_stop, now_ms);
+}
+
+static void explain_failed_sandbox(struct watch *watch)
+{
+    const struct capture *errors = &watch->captures[STREAM_STDERR];
+    int length = errors->total < 400 ? (int)errors->total : 400;
+
+    while (length > 0 && errors->ring[length - 1] == '\n')
+        length--;
+    watch->receipt.ending = ENDED_UNSTARTED;
+    snprintf(watch->receipt.message, sizeof(watch->receipt.message), "the sandbox could not start%s%.*s",
+             length ? ": " : "", length, errors->ring);
+}
+
+void watch_command(struct watch *watch)
+{
+    struct receipt *receipt = &watch->receipt;
+
+    *receipt = (struct receipt){.ending = ENDED_BY_ITSELF, .exit_code = -1};
+    watch->has_children = true;
+    enter(watch, WATCH_RUNNING, watch->started_ms + watch->order->terms.timeout_ms);
+    while (watch->phase != WATCH_OVER)
+        wait_and_act(watch);
+
+    reap(watch, clock_elapsed_ms());
+    receipt->left_running = watch->has_children;
+    /* Children that were told to stop are survivors, even where /proc does not show them. */
+    if (!watch->has_children || (watch->stop_began_ms && receipt->survivors.count == 0))
+        receipt->survivors = (struct survivors){.count = watch->has_children};
+    if (receipt->ending != ENDED_BY_ITSELF)
+        receipt->duration_ms = clock_elapsed_ms() - watch->started_ms;
+    for (size_t i = 0; i < STREAM_COUNT; i++) {
+        capture_finish(&watch->captures[i]);
+        receipt->bytes[i] = watch->captures[i].total;
+    }
+    sandbox_read(&watch->sandbox, &watch->recorder, 0);
+    if (watch->order->terms.sandboxed && receipt->ending == ENDED_BY_ITSELF && receipt->exit_code > 0 &&
+        !sandbox_ran_command(&watch->sandbox))
+        explain_failed_sandbox(watch);
+}

@@ -1,0 +1,85 @@
+#include "processes/command/sweep.h"
+
+#include "engine/base/log.h"
+#include "engine/engine.h"
+#include "engine/request.h"
+
+#include <dirent.h>
+
+struct sweep {
+    struct engine *engine;
+    const struct spool_folder *folder;
+    json_t *turn_ids;
+    size_t next;
+};
+
+static void judge(const struct sweep *sweep, const char *turn_id, const json_t *turn)
+{
+    AUTO(spool_close) struct spool spool;
+    struct evidence evidence;
+    const char *path = sweep->folder->path;
+    bool never_ran = !turn || text_equal(json_get_text(turn, "status"), "queued");
+
+    if (!spool_open(&spool, sweep->folder, turn_id) || text_equal(spool.damage, "missing"))
+        return;
+    spool_examine(&spool, &evidence);
+    if (evidence.lock_held)
+        log_warning("%s/%s belongs to a command that still runs (its supervisor is pid %lld), but to no running turn; "
+                    "it is left alone",
+                    path, turn_id, (long long)evidence.journal.started.supervisor.pid);
+    else if (json_get(turn, "endedAt") || (never_ran && evidence.unused))
+        spool_remove(&spool);
+    else if (!turn)
+        log_warning("%s/%s is the spool of a command that the database does not know (%s); remove it once you have "
+                    "looked into it",
+                    path, turn_id, evidence.journal.has_receipt ? "it has a receipt" : "it has no receipt");
+}
+
+static void ask_next(struct sweep *sweep);
+
+static void on_turn(void *arg, const struct reply *reply)
+{
+    struct sweep *sweep = arg;
+    const char *turn_id = json_string_value(json_array_get(sweep->turn_ids, sweep->next++));
+
+    /* What is left waits for the next start. */
+    if (reply->error && reply->error->code != ERROR_NOT_FOUND)
+        return;
+    if (!engine_has_work(sweep->engine, turn_id))
+        judge(sweep, turn_id, reply->error ? NULL : reply->body);
+    ask_next(sweep);
+}
+
+static void ask_next(struct sweep *sweep)
+{
+    struct request request = {.verb = VERB_GET_TURN,
+                              .surface = SWEEP_SURFACE,
+                              .actor = ADMIN_ACTOR,
+                              .target = json_string_value(json_array_get(sweep->turn_ids, sweep->next))};
+
+    if (request.target && engine_is_ready(sweep->engine))
+        engine_submit(sweep->engine, &request, on_turn, sweep);
+}
+
+struct sweep *sweep_start(struct engine *engine, const struct spool_folder *folder)
+{
+    struct sweep *sweep = NEW(struct sweep);
+    DIR *listing = opendir(folder->path);
+
+    *sweep = (struct sweep){.engine = engine, .folder = folder, .turn_ids = json_array()};
+    for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));)
+        if (id_is_valid(entry->d_name, "trn") && !engine_has_work(engine, entry->d_name))
+            json_push(sweep->turn_ids, json_text(entry->d_name));
+    if (listing)
+        closedir(listing);
+    ask_next(sweep);
+    return sweep;
+}
+
+void sweep_free(struct sweep *sweep)
+{
+    if (!sweep)
+        return;
+    json_decref(sweep->turn_ids);
+    free(sweep);
+}

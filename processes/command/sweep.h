@@ -1,0 +1,15 @@
+/* After reconciliation, goes through the spools that no running turn claimed. It removes those that
+ * are unlocked, and either settled or never started. The rest are evidence: it reports them. */
+#pragma once
+
+#include "processes/command/spool.h"
+
+/* It asks about turns through the one door, like any surface. */
+#define SWEEP_SURFACE "commands"
+
+struct engine;
+struct sweep;
+
+struct sweep *sweep_start(struct engine *engine, const struct spool_folder *folder);
+/* The engine must have answered its calls, as it has once it stops. Takes NULL. */
+void sweep_free(struct sweep *sweep);

@@ -1,0 +1,219 @@
+#include "processes/local_shell/definition.h"
+
+#include "processes/command/command.h"
+#include "processes/command/result.h"
+#include "processes/local_shell/directory.h"
+
+static const struct field launch_form[] = {
+    {.name = "initialCommand", .type = FIELD_TEXT, .label = "First command"},
+    {.name = "defaultCwd", .type = FIELD_STRING, .label = "Directory", .help = "When blank, the server user's home."},
+    COMMAND_TIMEOUT_FIELD(.default_text = "120", .help = "For each command that does not set its own."),
+    {.name = "onRestart",
+     .type = FIELD_CHOICE,
+     .label = "When the server restarts",
+     .choices = STRINGS("fail", "adopt"),
+     .default_text = "fail",
+     .help = "fail stops a running command; adopt lets it run on."},
+    {.name = "closeAfter", .type = FIELD_BOOLEAN, .label = "Close after the first command", .default_text = "false"},
+    {0},
+};
+
+static const struct field command_form[] = {
+    COMMAND_FIELD,
+    COMMAND_CWD_FIELD(.help = "Relative to the current directory, which it replaces."),
+    COMMAND_TIMEOUT_FIELD(.help = "For this command only."),
+    {0},
+};
+
+static const char *default_cwd(const struct process *process)
+{
+    return json_get_text(process->state, "defaultCwd");
+}
+
+/* The facts are {cwd}. */
+static void gather_directory(struct inquiry *inquiry, const char *base, const char *field)
+{
+    const char *given = json_get_text(inquiry->input, field);
+    struct error err = {0};
+    AUTO_FREE char *cwd = given ? directory_resolve(base, given, field, &err) : xstrdup(base);
+
+    if (cwd)
+        inquiry_answer(inquiry, json_pack("{so}", "cwd", json_text(cwd)), NULL);
+    else
+        inquiry_refuse(inquiry, &err);
+}
+
+static void gather_for_launch(struct inquiry *inquiry)
+{
+    gather_directory(inquiry, directory_home(), "defaultCwd");
+}
+
+static void gather_for_command(struct inquiry *inquiry)
+{
+    gather_directory(inquiry, default_cwd(inquiry->process), "cwd");
+}
+
+/* Makes {command, cwd, timeoutMs} the input of execute_command. */
+static void pass_command(struct step *step, json_t *command, const json_t *values)
+{
+    int64_t timeout_ms = command_timeout_ms(values, command_timeout_ms(step->process->params, 0));
+
+    step_pass(step, json_pack("{sO ss sI}", "command", command, "cwd", default_cwd(step->process), "timeoutMs",
+                              (json_int_t)timeout_ms));
+}
+
+static bool launch(struct step *step, struct error *err)
+{
+    const json_t *values = step->event->input;
+    json_t *cwd = json_get(step->event->facts, "cwd");
+    const char *command = json_get_text(values, "initialCommand");
+
+    if (json_get_boolean(values, "closeAfter") && !command)
+        return error_add_field(err, "closeAfter", "needs an initialCommand");
+    step_set_param(step, "defaultCwd", cwd ? json_incref(cwd) : json_text("/"));
+    for (const char *const *key = STRINGS("timeoutSeconds", "onRestart", "closeAfter"); *key; key++)
+        step_set_param(step, *key, json_incref(json_get(values, *key)));
+    step_set_state(step, "pendingCommand", NULL);
+    step_set_state(step, "defaultCwd", json_incref(json_get(step->process->params, "defaultCwd")));
+    step_set_state(step, "nextSequence", json_integer(1));
+    if (command)
+        step_suggest_title(step, command);
+    return true;
+}
+
+static void open_shell(struct step *step)
+{
+    json_t *command = json_get(step->turn->input, "initialCommand");
+
+    step_take(step, command ? "run_initial" : "opened");
+    if (command)
+        pass_command(step, command, NULL);
+}
+
+static void enter_console(struct step *step)
+{
+    if (json_get_boolean(step->process->params, "closeAfter"))
+        step_take(step, "close_shell");
+}
+
+static bool queue_command(struct step *step, struct error *err)
+{
+    json_t *cwd = json_get(step->event->facts, "cwd");
+
+    (void)err;
+    if (cwd)
+        step_set_state(step, "defaultCwd", json_incref(cwd));
+    pass_command(step, json_get(step->event->input, "command"), step->event->input);
+    return true;
+}
+
+/* A retry comes through here too, and so gets a number of its own. */
+static void enter_command(struct step *step)
+{
+    int64_t sequence = json_get_integer(step->process->state, "nextSequence");
+    json_t *pending = json_copy(step->turn->input);
+
+    json_put(pending, "sequence", json_integer(sequence));
+    step_set_state(step, "pendingCommand", pending);
+    step_set_state(step, "nextSequence", json_integer(sequence + 1));
+    command_announce(step, json_get_text(pending, "command"));
+}
+
+static struct command_request pending_request(const struct process *process)
+{
+    const json_t *pending = json_get(process->state, "pendingCommand");
+
+    return (struct command_request){json_get_integer(pending, "sequence"), json_get_text(pending, "command"),
+                                    json_get_text(pending, "cwd"), json_get_integer(pending, "timeoutMs")};
+}
+
+static bool plan_command(const struct work *work, struct command_plan *plan, struct error *err)
+{
+    struct command_request request = pending_request(work->process);
+
+    (void)err;
+    plan->command = xstrdup(request.command);
+    plan->directory = xstrdup(request.cwd);
+    plan->timeout_ms = request.timeout_ms;
+    return true;
+}
+
+/* What a crash cut short, or left unknown, fails the turn: a person decides whether to run it again. */
+static void conclude_command(struct step *step)
+{
+    struct command_request request = pending_request(step->process);
+    enum command_ending ending = command_conclude(step, &request);
+
+    step_set_state(step, "pendingCommand", NULL);
+    if (ending == COMMAND_FINISHED)
+        step_take(step, "command_finished");
+    else if (ending == COMMAND_TIMED_OUT)
+        step_take(step, "command_timed_out");
+    else if (ending == COMMAND_UNPROVEN || step->turn->stop_reason == STOP_RESTART)
+        step_fail(step, "%s", command_message(step->turn));
+    else
+        step_take(step, "runner_error");
+}
+
+/* Someone who is no longer an operator can still read, stop and close their own shells. */
+static bool authorize(const struct attempt *attempt, struct error *err)
+{
+    const struct local_shell *shell = attempt->definition->context;
+    const struct actor *actor = attempt->actor;
+    bool runs_command =
+        attempt->verb == VERB_LAUNCH ||
+        (attempt->verb == VERB_ACT && text_index(STRINGS("close_shell", "dismiss"), attempt->action) < 0);
+
+    if (actor->admin)
+        return true;
+    if (attempt->process && !text_equal(attempt->process->owner, actor->name))
+        return error_set(err, ERROR_NOT_FOUND, "there is no process %s", attempt->process->id);
+    return !runs_command || json_has_text(shell->operators, actor->name) ||
+           error_set(err, ERROR_FORBIDDEN,
+                     "%s may not use the local shell; an admin can add them to extensions.local-shell.operators",
+                     actor->name);
+}
+
+static bool survives_restart(const struct definition *definition, const struct process *process)
+{
+    (void)definition;
+    return text_equal(json_get_text(process->params, "onRestart"), "adopt");
+}
+
+static const struct command_work command_work = COMMAND_WORK(plan_command);
+
+static const struct turn_def turns[] = {
+    {.name = "open_shell",
+     .kind = TURN_AUTOMATIC,
+     .enter = open_shell,
+     .edges = EDGES({"opened", TO("command_console")}, {"run_initial", TO("execute_command")})},
+    {.name = "command_console",
+     .kind = TURN_HUMAN,
+     .enter = enter_console,
+     .edges =
+         EDGES({"run_command", TO("execute_command"), "Run command", command_form, gather_for_command, queue_command},
+               {"close_shell", TO(COMPLETED), "Close shell"})},
+    {.name = "execute_command",
+     .kind = TURN_AUTOMATIC,
+     .work = &command_work.def,
+     .enter = enter_command,
+     .settle = conclude_command,
+     .interrupt = conclude_command,
+     .edges = EDGES({"command_finished", TO("command_console")}, {"command_timed_out", TO("command_console")},
+                    {"runner_error", TO("command_console")})},
+    {0},
+};
+
+const struct definition local_shell_definition = {
+    .id = "local_shell_process",
+    .title = "Local shell",
+    .description = "Runs commands on the server's machine, with its user's full rights and no sandbox.",
+    .form = launch_form,
+    .turns = turns,
+    .dismiss_to = "command_console",
+    .queries = (const struct query_def[]){COMMAND_OUTPUT_QUERY, {0}},
+    .gather = gather_for_launch,
+    .launch = launch,
+    .authorize = authorize,
+    .survives_restart = survives_restart,
+};

@@ -1,0 +1,48 @@
+#include "engine/extension.h"
+#include "engine/engine.h"
+#include "processes/local_shell/definition.h"
+
+static void free_shell(void *state)
+{
+    struct local_shell *shell = state;
+
+    json_decref(shell->operators);
+    free(shell);
+}
+
+static void *configure(struct extension *extension, const struct config_node *section, struct error *err)
+{
+    struct local_shell *shell = NEW(struct local_shell);
+
+    shell->definition = local_shell_definition;
+    shell->definition.context = shell;
+    if (config_map(section, STRINGS("operators"), err) &&
+        access_read_names(extension->settings->access, config_get(section, "operators"), &shell->operators, err))
+        return shell;
+    free_shell(shell);
+    return NULL;
+}
+
+static void start(struct extension *extension)
+{
+    const struct local_shell *shell = extension->state;
+    struct error err = {0};
+
+    extension_done(extension, engine_define(extension->engine, &shell->definition, true, &err) ? NULL : &err);
+}
+
+static void reload(struct extension *extension, void *fresh)
+{
+    struct local_shell *shell = extension->state;
+
+    json_decref(shell->operators);
+    shell->operators = json_incref(((struct local_shell *)fresh)->operators);
+}
+
+const struct extension_def local_shell_extension = {
+    .name = "local-shell",
+    .configure = configure,
+    .start = start,
+    .reload = reload,
+    .free = free_shell,
+};
