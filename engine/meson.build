@@ -43,6 +43,7 @@ store_library = static_library(
     'store/rows.c',
     'store/statements.c',
     'store/store.c',
+    'store/url.c',
   ),
   embedded_migrations,
   dependencies: [base, libpq],

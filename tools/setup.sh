@@ -14,7 +14,7 @@ run_packages=('postgresql=/usr/lib/postgresql/*/bin/postgres' bubblewrap=bwrap g
 test_packages=(
     check nodejs=node npm=npm chromium=chromium fonts-dejavu-core curl=curl procps=ps sudo=sudo tmux=tmux
     nginx-light=/usr/sbin/nginx openssl=openssl prometheus=promtool
-    dpkg-dev=dpkg-shlibdeps groff-base=groff systemd=systemd-analyze
+    clang=clang libclang-rt-dev dpkg-dev=dpkg-shlibdeps groff-base=groff systemd=systemd-analyze
 )
 lint_packages=(check clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck nodejs=node npm=npm git=git)
 

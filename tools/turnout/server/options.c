@@ -1,6 +1,7 @@
 #include "tools/turnout/server/options.h"
 
 #include "engine/base/text.h"
+#include "engine/store/url.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -25,8 +26,13 @@ struct registry *server_options_load(const struct server_options *options, struc
                                  .node = option_text(options->invocation, "node"),
                                  .listen = option_text(options->invocation, "listen"),
                                  .database_url = option_text(options->invocation, "database-url")};
+    struct registry *registry = registry_load(all_extensions, &overrides, err);
+    const char *database_url = registry ? registry_settings(registry)->database_url : NULL;
 
-    return registry_load(all_extensions, &overrides, err);
+    if (!database_url || store_check_url(database_url, err))
+        return registry;
+    registry_free(registry);
+    return NULL;
 }
 
 void server_options_free(struct server_options *options)
