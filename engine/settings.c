@@ -132,6 +132,7 @@ bool settings_read(const struct config_node *root, const struct extension_def *c
         out->node = NULL;
         return false;
     }
+    out->listen_node = text_is_blank(overrides->listen) ? config_get(root, "listen") : NULL;
     if (!text_is_name(out->node))
         return config_fail(text_is_blank(overrides->node) ? config_get(root, "node") : NULL, err,
                            "the node's name '%s' must be 1 to 64 letters, digits, '_', '.' and '-'; set it with --node",

@@ -66,9 +66,9 @@ json_t *api_post(const struct server *server, const char *token, const char *pat
 struct response api_try(const struct server *server, const char *token, const char *path, const char *key,
                         const char *body);
 
-#define assert_refused(response, expected_status, expected_code)                                                       \
+#define assert_refused(reply, expected_status, expected_code)                                                          \
     do {                                                                                                               \
-        struct response refusal_ = (response);                                                                         \
+        struct response refusal_ = (reply);                                                                            \
         ck_assert_msg(refusal_.status == (expected_status), "got %ld: %.2000s", refusal_.status, refusal_.body);       \
         assert_at(refusal_.json, "code", (expected_code));                                                             \
     } while (0)

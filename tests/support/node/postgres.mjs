@@ -1,47 +1,25 @@
-// One throw-away PostgreSQL cluster for each test program, on a Unix socket only.
+// Throw-away PostgreSQL clusters, on Unix sockets only. Most programs share the one behind newDatabase.
 import { execFileSync } from "node:child_process";
 import { chownSync, existsSync, readdirSync } from "node:fs";
 import { atExit, scratch } from "./wait.mjs";
 
 const VERSIONS = "/usr/lib/postgresql";
-let folder;
-let databases = 0;
 
 function programPath(name) {
   const newest = existsSync(VERSIONS) ? Math.max(...readdirSync(VERSIONS).map(Number)) : null;
   return newest ? `${VERSIONS}/${newest}/bin/${name}` : name;
 }
 
-// PostgreSQL refuses root.
-function clusterUser() {
+/** PostgreSQL refuses root. Gives the options that make a child process run as someone else. */
+export function clusterUser() {
   if (process.getuid() !== 0) return {};
   const id = (flag) => Number(execFileSync("id", [flag, "postgres"]));
   return { uid: id("-u"), gid: id("-g") };
 }
 
 function run(name, args, user = clusterUser()) {
-  return execFileSync(programPath(name), args, { cwd: "/", encoding: "utf8", stdio: "pipe", ...user });
-}
-
-const isRunning = () => existsSync(`${folder}/data/postmaster.pid`);
-const urlOf = (database) => `postgresql://turnout@/${database}?host=${folder}`;
-
-export function startPostgres() {
-  if (!folder) {
-    folder = scratch("pg");
-    const { uid, gid } = clusterUser();
-    if (uid) chownSync(folder, uid, gid);
-    const settings = "-U turnout -A trust -E UTF8 --locale=C.UTF-8 --no-sync --wal-segsize=1";
-    run("initdb", ["-D", `${folder}/data`, ...settings.split(" ")]);
-    atExit(stopPostgres);
-  }
-  if (isRunning()) return;
-  const options = `-k ${folder} -c listen_addresses= -c fsync=off -c shared_buffers=32MB`;
-  run("pg_ctl", ["start", "-w", "-D", `${folder}/data`, "-l", `${folder}/log`, "-o", options]);
-}
-
-export function stopPostgres() {
-  if (isRunning()) run("pg_ctl", ["stop", "-w", "-D", `${folder}/data`, "-m", "immediate"]);
+  const options = { cwd: "/", encoding: "utf8", stdio: "pipe", maxBuffer: 1 << 30, ...user };
+  return execFileSync(programPath(name), args, options);
 }
 
 /** Runs statements in the `turnout` schema, and returns what psql prints for them. */
@@ -50,10 +28,64 @@ export function sql(url, text) {
   return run("psql", args, {}).trim();
 }
 
-/** The URL of a new, empty database. */
+export class Cluster {
+  #databases = 0;
+
+  /** A new cluster, or a standby of another. It is not started yet. */
+  constructor({ settings = "-c fsync=off -c shared_buffers=32MB", standbyOf, walSegmentMiB = 1 } = {}) {
+    this.settings = settings;
+    this.folder = scratch("pg");
+    this.data = `${this.folder}/data`;
+    const { uid, gid } = clusterUser();
+    if (uid) chownSync(this.folder, uid, gid);
+    const fresh = `-U turnout -A trust -E UTF8 --locale=C.UTF-8 --wal-segsize=${walSegmentMiB}`.split(" ");
+    if (standbyOf) run("pg_basebackup", ["-D", this.data, "-NR", "-c", "fast", "-d", standbyOf.url("postgres")]);
+    else run("initdb", ["-D", this.data, "--no-sync", ...fresh]);
+    atExit(() => this.stop());
+  }
+
+  get running() {
+    return existsSync(`${this.data}/postmaster.pid`);
+  }
+
+  url(database) {
+    return `postgresql://turnout@/${database}?host=${this.folder}`;
+  }
+
+  start() {
+    const options = `-k ${this.folder} -c listen_addresses= ${this.settings}`;
+    if (!this.running) run("pg_ctl", ["start", "-w", "-D", this.data, "-l", `${this.folder}/log`, "-o", options]);
+    return this;
+  }
+
+  /** As in a crash. */
+  stop() {
+    if (this.running) run("pg_ctl", ["stop", "-w", "-D", this.data, "-m", "immediate"]);
+  }
+
+  promote() {
+    run("pg_ctl", ["promote", "-w", "-D", this.data]);
+  }
+
+  /** The URL of a new, empty database. */
+  newDatabase() {
+    const name = `test_${this.#databases++}`;
+    sql(this.url("postgres"), `CREATE DATABASE ${name}`);
+    return this.url(name);
+  }
+}
+
+let shared;
+
+export function startPostgres() {
+  shared ??= new Cluster();
+  return shared.start();
+}
+
+export function stopPostgres() {
+  shared?.stop();
+}
+
 export function newDatabase() {
-  const name = `test_${databases++}`;
-  startPostgres();
-  sql(urlOf("postgres"), `CREATE DATABASE ${name}`);
-  return urlOf(name);
+  return startPostgres().newDatabase();
 }

@@ -1,0 +1,46 @@
+// Finding what a server under test has started, so that only those are ever signalled, by id.
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+
+/** The ids of the processes that pass `test`. One that ends meanwhile, or is another user's, does not. */
+function processesWhere(test) {
+  const passes = (pid) => {
+    try {
+      return test(`/proc/${pid}`);
+    } catch {
+      return false;
+    }
+  };
+  return readdirSync("/proc")
+    .filter((name) => /^\d+$/.test(name) && passes(name))
+    .map(Number);
+}
+
+/** The supervisors that hold a spool of this state directory. */
+export function supervisorsOf(stateDir) {
+  return processesWhere(
+    (folder) =>
+      readlinkSync(`${folder}/exe`).includes("turnout-supervisor") &&
+      readdirSync(`${folder}/fd`).some((fd) => readlinkSync(`${folder}/fd/${fd}`).startsWith(`${stateDir}/spool/`)),
+  );
+}
+
+/** The processes whose environment has all of these, each NAME or NAME=value. */
+export function processesMarked(...marks) {
+  return processesWhere((folder) => {
+    const variables = readFileSync(`${folder}/environ`, "latin1").split("\0");
+    return marks.every((mark) => variables.some((variable) => variable === mark || variable.startsWith(`${mark}=`)));
+  });
+}
+
+export function pssKiB(pid) {
+  return Number(/^Pss:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))[1]);
+}
+
+/** Gives whether the process was still there. */
+export function signal(pid, name) {
+  try {
+    return process.kill(pid, name);
+  } catch {
+    return false;
+  }
+}
