@@ -1,6 +1,21 @@
 workspace_library = static_library(
   'workspace',
-  files('approval.c', 'options.c', 'path.c', 'workspace.c'),
-  dependencies: engine,
+  files(
+    'approval.c',
+    'beneath.c',
+    'chore.c',
+    'configure.c',
+    'diff.c',
+    'files.c',
+    'options.c',
+    'path.c',
+    'placement.c',
+    'recovery.c',
+    'run.c',
+    'sandbox.c',
+    'secrets.c',
+    'workspace.c',
+  ),
+  dependencies: command,
 )
-workspace = declare_dependency(link_with: workspace_library, dependencies: engine)
+workspace = declare_dependency(link_with: workspace_library, dependencies: command)

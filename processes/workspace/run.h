@@ -1,30 +1,23 @@
 /* A command in a workspace: its sandbox, secrets, fence and recovery. A turn runs one like this:
  *
- *   {.work = &workspace_run_work, .enter = (calls workspace_run_enter),
+ *   {.work = &workspace_run_work.def, .enter = (calls workspace_run_enter),
  *    .settle = (calls workspace_run_settle), .interrupt = (calls workspace_run_interrupt)}
  *
  * The last two record `result` and `markdown`, and leave the choice of the edge to the caller. */
 #pragma once
 
-#include "engine/graph/work.h"
+#include "processes/command/command.h"
 #include "processes/workspace/workspace.h"
 
 enum run_ending {
     RUN_FINISHED, /* result.exitCode or result.signal says how */
     RUN_TIMED_OUT,
     RUN_CANCELLED,
-    RUN_ERROR,    /* it never started */
+    RUN_ERROR,    /* it never started, or its supervisor was told to stop it */
     RUN_UNPROVEN, /* take an edge to the recovery turn: its input is already passed */
 };
 
-extern const struct work_def workspace_run_work;
-/* The turn query `output`, as a row of a definition's queries. */
-#define WORKSPACE_OUTPUT_QUERY                                                                                         \
-    {                                                                                                                  \
-        .name = "output", .of_turn = true, .form = workspace_output_form, .run = workspace_run_output                  \
-    }
-extern const struct field workspace_output_form[];
-void workspace_run_output(struct inquiry *inquiry);
+extern const struct command_work workspace_run_work;
 
 /* Everything that decides what will run, as JSON to store: {command, cwd, timeoutMs, env, shell, root,
  * sandbox, network}. `folder` is relative to the workspace, or NULL; `options` are resolved. If the

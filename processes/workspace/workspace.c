@@ -34,6 +34,13 @@ const struct workspace *workspaces_containing(const struct workspaces *workspace
     return NULL;
 }
 
+char *workspace_worktree(const struct workspaces *workspaces, const struct process *process, const char *part)
+{
+    if (!json_get(process->memo, "worktree"))
+        return NULL;
+    return xasprintf("%s/%s/%s", workspaces->worktrees_dir, process->id, part);
+}
+
 bool workspace_may_operate(const struct workspace *workspace, const struct actor *actor)
 {
     return actor->admin || (workspace && json_has_text(workspace->operators, actor->name));

@@ -26,6 +26,7 @@ struct workspace {
     char *problem;          /* why its folder cannot be used, or NULL */
     uid_t uid;              /* whom file tools and sandboxed commands act as */
     gid_t gid;
+    char user[NAME_SIZE];
 
     json_t *operators; /* arrays of names */
     json_t *viewers;
@@ -33,7 +34,7 @@ struct workspace {
 
     enum sandbox_kind sandbox;
     bool network;
-    json_t *mounts; /* [{path, writable}] */
+    json_t *mounts; /* [{path, alias, writable}], where `alias` is the path as written */
     bool worktrees;
     int64_t max_concurrent;
     int64_t approval_timeout_ms;
@@ -47,12 +48,12 @@ struct workspaces {
     enum approval_mode approval_mode;
     struct workspace *items;
     size_t count;
-    json_t *private_paths; /* the server's own files, which no sandbox may see */
+    json_t *private_paths; /* path → what it is: the files that no sandbox may see */
     char *worktrees_dir;
+    char *bubblewrap; /* the program, or NULL if it is not installed */
 
     /* These outlive a reload. */
     struct engine *engine;
-    struct commands *commands;
     struct chores *chores;
 };
 
@@ -66,6 +67,10 @@ const struct workspace *workspaces_find(const struct workspaces *workspaces, con
 const struct workspace *workspace_of(const struct definition *definition, const struct process *process);
 /* The workspace that `path` (absolute, with no links) is in, or NULL. */
 const struct workspace *workspaces_containing(const struct workspaces *workspaces, const char *path);
+
+/* The folder of an isolated process's worktree with `part` ("tree" or "store") after it, or NULL if
+ * the process works in the workspace itself. The caller frees it. */
+char *workspace_worktree(const struct workspaces *workspaces, const struct process *process, const char *part);
 
 bool workspace_may_read(const struct workspace *workspace, const struct actor *actor);
 bool workspace_may_operate(const struct workspace *workspace, const struct actor *actor);

@@ -1,0 +1,218 @@
+#include "processes/workspace/configure.h"
+
+#include "engine/base/clock.h"
+#include "engine/base/log.h"
+#include "engine/engine.h"
+#include "processes/workspace/path.h"
+#include "processes/workspace/placement.h"
+#include "processes/workspace/sandbox.h"
+#include "processes/workspace/secrets.h"
+
+#define SHELL_VARIABLE "TURNOUT_WORKSPACE_SHELL_ENABLED"
+
+static bool read_shell_flag(const struct config_node *section, bool *enabled, struct error *err)
+{
+    const char *override = getenv(SHELL_VARIABLE);
+
+    if (!config_boolean(config_get(section, "shell_enabled"), enabled, err))
+        return false;
+    return text_is_blank(override) || text_to_boolean(override, enabled) ||
+           error_set(err, ERROR_CONFIG, SHELL_VARIABLE " must be true or false, not '%s'", override);
+}
+
+static bool read_switches(struct workspaces *workspaces, const struct config_node *section, struct error *err)
+{
+    const struct config_node *mode = config_find(section, "approval_mode");
+    bool has_mode = mode && mode->kind != CONFIG_NULL && !(mode->text && text_is_blank(mode->text));
+    int index = APPROVAL_DEFAULT;
+
+    workspaces->files_enabled = true;
+    if (!config_boolean(config_get(section, "files_enabled"), &workspaces->files_enabled, err) ||
+        !read_shell_flag(section, &workspaces->shell_enabled, err) ||
+        !config_choice(has_mode ? mode : NULL, approval_mode_names, &index, err))
+        return false;
+    workspaces->approval_mode = (enum approval_mode)index;
+
+    if (!workspaces->shell_enabled)
+        return true;
+    if (!section)
+        return error_set(err, ERROR_CONFIG, SHELL_VARIABLE " needs extensions.hosted-workspace.approval_mode");
+    if (!workspaces->files_enabled)
+        return config_fail(config_get(section, "files_enabled"), err, "shell_enabled needs files_enabled: true");
+    if (has_mode && index != APPROVAL_YOLO)
+        return true;
+    return config_fail(mode ? mode : section, err,
+                       "shell_enabled needs approval_mode 'default' or 'auto-edit', since every command must wait for "
+                       "approval; it is %s",
+                       has_mode ? "'yolo'"
+                       : mode   ? "blank"
+                                : "missing");
+}
+
+static bool read_grants(struct workspace *workspace, const struct config_node *node, const struct access *access,
+                        struct error *err)
+{
+    const struct config_node *approvers = config_find(node, "approvers");
+
+    workspace->operators = json_array();
+    workspace->viewers = json_array();
+    if (!access_read_names(access, config_get(node, "operators"), &workspace->operators, err) ||
+        !access_read_names(access, config_get(node, "viewers"), &workspace->viewers, err) ||
+        !access_read_names(access, config_get(node, "approvers"), &workspace->approvers, err))
+        return false;
+    /* Removing the last approver must not quietly let everyone approve their own work. */
+    if (approvers && config_count(approvers) == 0)
+        return config_fail(approvers, err,
+                           "'approvers' is empty; name someone, or remove the key so that owners approve");
+    for (size_t i = 0; i < config_count(approvers); i++)
+        if (access_find(access, approvers->items[i]->text)->bot)
+            log_warning("the approver '%s' of the workspace '%s' is a bot, and a bot never approves",
+                        approvers->items[i]->text, workspace->name);
+    return true;
+}
+
+static bool read_path(const struct config_node *map, const struct settings *settings, char **out, struct error *err)
+{
+    const char *path = NULL;
+
+    if (!config_text(config_get(map, "path"), &path, err))
+        return false;
+    if (text_is_blank(path))
+        return config_fail(map, err, "'path' is required");
+    if (path[0] == '~')
+        return config_fail(config_get(map, "path"), err, "'~' is not expanded here; write the whole path");
+    *out = path_canonical(path, settings->config_path);
+    return true;
+}
+
+static bool read_mounts(struct workspace *workspace, const struct config_node *list, const struct settings *settings,
+                        struct error *err)
+{
+    workspace->mounts = json_array();
+    if (!config_list(list, err))
+        return false;
+    for (size_t i = 0; i < config_count(list); i++) {
+        const struct config_node *node = list->items[i];
+        AUTO_FREE char *path = NULL;
+        bool writable = false;
+
+        if (!config_map(node, STRINGS("path", "writable"), err) || !read_path(node, settings, &path, err) ||
+            !config_boolean(config_get(node, "writable"), &writable, err))
+            return false;
+        json_push(workspace->mounts, json_pack("{so so sb}", "path", json_text(path), "alias",
+                                               json_text(config_get(node, "path")->text), "writable", writable));
+    }
+    return true;
+}
+
+static bool read_sandbox(struct workspace *workspace, const struct config_node *node, const struct settings *settings,
+                         struct error *err)
+{
+    int kind = SANDBOX_BUBBLEWRAP;
+
+    if (!config_choice(config_get(node, "sandbox"), sandbox_names, &kind, err) ||
+        !config_boolean(config_get(node, "network"), &workspace->network, err) ||
+        !read_mounts(workspace, config_get(node, "mounts"), settings, err))
+        return false;
+    workspace->sandbox = (enum sandbox_kind)kind;
+    return true;
+}
+
+static bool read_workspace(struct workspace *workspace, const struct config_node *node, const struct settings *settings,
+                           struct error *err)
+{
+    static const char *const keys[] = {
+        "path",           "operators",        "viewers", "approvers", "sandbox", "network", "mounts",  "worktrees",
+        "max_concurrent", "approval_timeout", "timeout", "max_steps", "env",     "shell",   "secrets", NULL};
+    AUTO_RUN_OPTIONS resolved = {0};
+    struct error clash = {0};
+
+    if (!text_is_name(node->key))
+        return config_fail(node, err, "a workspace's name is 1 to 64 letters, digits, '_', '.' and '-'");
+    AUTO_FREE char *label = xasprintf("workspace:%s", node->key);
+    TEXT_COPY(workspace->name, node->key);
+    TEXT_COPY(workspace->label, label);
+    workspace->max_concurrent = 1;
+    workspace->approval_timeout_ms = DAY_MS;
+
+    if (!config_map(node, keys, err) || !read_path(node, settings, &workspace->path, err) ||
+        !read_grants(workspace, node, settings->access, err) || !read_sandbox(workspace, node, settings, err) ||
+        !config_boolean(config_get(node, "worktrees"), &workspace->worktrees, err) ||
+        !config_integer(config_get(node, "max_concurrent"), 1, 100000, &workspace->max_concurrent, err) ||
+        !config_duration(config_get(node, "approval_timeout"), 100, 365 * DAY_MS, &workspace->approval_timeout_ms,
+                         err) ||
+        !run_options_read(node, &workspace->options, err) ||
+        !secrets_read(config_get(node, "secrets"), settings->config_path, &workspace->secrets, err))
+        return false;
+    return run_options_resolve(&(struct run_layers){.workspace = workspace}, &resolved, &clash) ||
+           config_fail(config_get(node, "env"), err, "%s", clash.message);
+}
+
+static bool read_all(struct workspaces *workspaces, const struct config_node *section, const struct settings *settings,
+                     struct error *err)
+{
+    const struct config_node *map = config_get(section, "workspaces");
+
+    if (!config_map(section, STRINGS("files_enabled", "shell_enabled", "approval_mode", "workspaces"), err) ||
+        !read_switches(workspaces, section, err) || !config_map(map, NULL, err))
+        return false;
+    workspaces->items = xcalloc(config_count(map) + 1, sizeof(struct workspace));
+    for (size_t i = 0; i < config_count(map); i++)
+        if (!read_workspace(&workspaces->items[workspaces->count++], map->items[i], settings, err))
+            return false;
+    return placement_check(workspaces, map, settings, err);
+}
+
+bool workspaces_read(struct workspaces *workspaces, const struct config_node *section, const struct settings *settings,
+                     struct error *err)
+{
+    workspaces->bubblewrap = sandbox_find_program();
+    if (!read_all(workspaces, section, settings, err))
+        return false;
+    for (size_t i = 0; i < workspaces->count; i++) {
+        const struct workspace *workspace = &workspaces->items[i];
+        struct error fault = {0};
+        AUTO_JSON *secrets = secrets_load(workspace, &fault);
+
+        if (workspace->problem)
+            log_warning("the workspace '%s' cannot be used: %s", workspace->name, workspace->problem);
+        if (!secrets)
+            log_warning("no command will run in the workspace '%s': %s", workspace->name, fault.message);
+    }
+    return true;
+}
+
+void workspaces_reload(struct workspaces *workspaces, struct workspaces *fresh)
+{
+    struct workspaces old = *workspaces;
+
+    for (size_t i = 0; i < old.count; i++)
+        engine_set_scope(old.engine, old.items[i].label, NULL);
+    *workspaces = *fresh;
+    workspaces->engine = old.engine;
+    workspaces->chores = old.chores;
+    old.engine = NULL;
+    old.chores = NULL;
+    *fresh = old;
+    workspaces_publish(workspaces);
+}
+
+void workspaces_clear(struct workspaces *workspaces)
+{
+    for (size_t i = 0; i < workspaces->count; i++) {
+        struct workspace *workspace = &workspaces->items[i];
+
+        free(workspace->path);
+        free(workspace->problem);
+        json_decref(workspace->operators);
+        json_decref(workspace->viewers);
+        json_decref(workspace->approvers);
+        json_decref(workspace->mounts);
+        json_decref(workspace->secrets);
+        run_options_clear(&workspace->options);
+    }
+    free(workspaces->items);
+    json_decref(workspaces->private_paths);
+    free(workspaces->worktrees_dir);
+    free(workspaces->bubblewrap);
+}

@@ -1,0 +1,23 @@
+/* The file tools, as jobs for chores. They work in the worktree if there is one, and stay beneath it. */
+#pragma once
+
+#include "processes/workspace/chore.h"
+
+#define FILE_MAX_BYTES (2 * MIB)
+
+/* {path, limit, cursor} → a folder's {path, items, nextCursor}, or a file's bytes and {path, file}. */
+job_fn files_read;
+/* {cwd} → {folder}, its resolved path. */
+job_fn files_find_folder;
+
+/* An edit is {path, content} or {path, oldText, newText}. Planning gives {path, before, after, diff}:
+ * the resolved path, and the digests of the file as it is (null if it is missing) and as it will be. */
+job_fn files_plan_edit;
+/* These take the edit with its plan's members and `turnId`. Applying replaces the file in one step, or
+ * fails and leaves it. Inspecting looks at the file after a crash. Both give {applied, message}, where
+ * `applied` is null if the file shows neither. */
+job_fn files_apply_edit;
+job_fn files_inspect_edit;
+
+/* That answer. */
+json_t *files_verdict(json_t *applied, const char *message);
