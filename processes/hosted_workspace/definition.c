@@ -1,0 +1,427 @@
+#include "engine/base/display.h"
+#include "processes/hosted_workspace/hosted.h"
+#include "processes/workspace/approval.h"
+#include "processes/workspace/files.h"
+#include "processes/workspace/path.h"
+#include "processes/workspace/recovery.h"
+#include "processes/workspace/run.h"
+
+#define RELATIVE "Relative to the workspace"
+#define REASON_FIELD                                                                                                   \
+    {                                                                                                                  \
+        .name = "reason", .label = "Reason", .help = "Shown to whoever approves"                                       \
+    }
+#define PATH_FIELD                                                                                                     \
+    {                                                                                                                  \
+        .name = "path", .label = "File", .help = RELATIVE, .required = true                                            \
+    }
+#define CONTENT_FIELD(field_name, field_label)                                                                         \
+    {                                                                                                                  \
+        .name = (field_name), .type = FIELD_TEXT, .label = (field_label), .required = true, .verbatim = true,          \
+        .max_bytes = FILE_MAX_BYTES                                                                                    \
+    }
+
+static const struct field launch_form[] = {
+    {.name = "workspace", .label = "Workspace", .default_text = "default", .max_bytes = NAME_SIZE - 1},
+    {.name = "initialCommand", .type = FIELD_TEXT, .label = "First command", .help = "It waits for approval"},
+    COMMAND_CWD_FIELD(.help = RELATIVE),
+    REASON_FIELD,
+    COMMAND_TIMEOUT_FIELD(.help = "For each command; the workspace's by default"),
+    {.name = "closeAfter", .type = FIELD_BOOLEAN, .label = "Close after the first command"},
+    {.name = "maxSteps",
+     .type = FIELD_NUMBER,
+     .label = "Step limit",
+     .help = "How many commands and edits it may run; the workspace's by default",
+     .whole = true,
+     .max = INT32_MAX},
+    {.name = "isolation",
+     .type = FIELD_CHOICE,
+     .label = "Isolation",
+     .help = "A worktree is a private copy, whose changes land after a review of the diff",
+     .choices = STRINGS("none", "worktree"),
+     .default_text = "none"},
+    {0},
+};
+static const struct field command_form[] = {
+    COMMAND_FIELD,
+    COMMAND_CWD_FIELD(.help = RELATIVE),
+    COMMAND_TIMEOUT_FIELD(),
+    REASON_FIELD,
+    {.name = "background", .type = FIELD_BOOLEAN, .hidden = true},
+    {.name = "monitor", .type = FIELD_BOOLEAN, .hidden = true},
+    {0},
+};
+static const struct field write_form[] = {PATH_FIELD, CONTENT_FIELD("content", "Content"), REASON_FIELD, {0}};
+static const struct field edit_form[] = {
+    PATH_FIELD, CONTENT_FIELD("oldText", "Text to replace"), CONTENT_FIELD("newText", "New text"), REASON_FIELD, {0},
+};
+static const struct field reason_form[] = {REASON_FIELD, {0}};
+static const struct field folder_form[] = {COMMAND_CWD_FIELD(.help = RELATIVE, .required = true), {0}};
+static const struct field files_form[] = {
+    {.name = "path"},
+    {.name = "limit", .type = FIELD_NUMBER, .whole = true, .min = 1, .max = 500, .default_text = "50"},
+    {.name = "cursor"},
+    {0},
+};
+
+static json_t *new_job(const struct step *step, const char *action)
+{
+    json_t *job = json_object();
+
+    json_put(job, "action", json_text(action));
+    json_put(job, "requester", json_text(step->event->actor));
+    json_put(job, "reason", json_text(json_get_text(step->event->input, "reason")));
+    return job;
+}
+
+static bool pass_command(struct step *step, const char *command, struct error *err)
+{
+    const struct workspace *workspace = workspace_of(step->definition, step->process);
+    AUTO_RUN_OPTIONS options = {0};
+
+    if (!hosted_options(step->definition, step->process, step->event->input, &options, err))
+        return false;
+    json_t *job = new_job(step, "run_command");
+    json_put(job, "order",
+             workspace_run_order(workspace, command, json_get_text(step->event->facts, "folder"), &options));
+    step_pass(step, job);
+    return true;
+}
+
+static bool request_command(struct step *step, struct error *err)
+{
+    return pass_command(step, json_get_text(step->event->input, "command"), err);
+}
+
+static bool request_edit(struct step *step, struct error *err)
+{
+    const struct process_event *event = step->event;
+    json_t *job = new_job(step, event->name);
+
+    (void)err;
+    json_object_update_missing(job, event->facts);
+    json_object_update_missing(job, event->input);
+    json_put(job, "root", json_text(workspace_of(step->definition, step->process)->path));
+    step_pass(step, job);
+    if (!hosted_needs_approval(step->process, event->name))
+        step_route(step, "apply_edit");
+    return true;
+}
+
+static bool change_directory(struct step *step, struct error *err)
+{
+    const char *folder = json_get_text(step->event->facts, "folder");
+    AUTO_FREE char *cwd = path_join(workspace_of(step->definition, step->process)->path, folder);
+
+    (void)err;
+    step_set_memo(step, "folder", json_text(folder));
+    step_set_state(step, "cwd", json_text(cwd));
+    step_pass(step, NULL);
+    return true;
+}
+
+static bool close_process(struct step *step, struct error *err)
+{
+    return !json_get_boolean(step->event->facts, "changed") ||
+           error_set(err, ERROR_ACTION_UNAVAILABLE,
+                     "the worktree has unapplied changes; take apply_changes or discard_changes first");
+}
+
+static void pin(struct step *step, const struct workspace *workspace)
+{
+    const struct workspaces *workspaces = workspaces_of(step->definition);
+    const json_t *input = step->event->input;
+
+    workspace_join(step, workspace);
+    step_set_param(step, "profile", json_text(workspaces->shell_enabled ? SHELL_PROFILE : FILES_PROFILE));
+    step_set_param(step, "approvalMode", json_text(approval_mode_names[workspaces->approval_mode]));
+    step_set_param(step, "isolation", json_incref(json_get(input, "isolation")));
+    step_set_param(step, "timeoutSeconds", json_incref(json_get(input, "timeoutSeconds")));
+    step_set_param(step, "maxSteps", json_incref(json_get(input, "maxSteps")));
+    step_set_param(step, "closeAfter", json_boolean(json_get_boolean(input, "closeAfter")));
+    if (!hosted_wants_worktree(input))
+        return;
+    step_set_param(step, "baseCommit", json_incref(json_get(step->event->facts, "commit")));
+    step_set_memo(
+        step, "worktree",
+        json_pack("{so ss}", "root", json_text(workspace->path), "sandbox", sandbox_names[workspace->sandbox]));
+}
+
+static bool launch(struct step *step, struct error *err)
+{
+    const char *name = json_get_text(step->event->input, "workspace");
+    const char *command = json_get_text(step->event->input, "initialCommand");
+
+    pin(step, workspaces_find(workspaces_of(step->definition), name));
+    step_set_state(step, "pendingCommand", NULL);
+    step_set_state(step, "nextSequence", json_integer(1));
+    step_set_state(step, "steps", json_integer(0));
+    step_suggest_title(step, command ? command : name);
+    return change_directory(step, err) && (!command || pass_command(step, command, err));
+}
+
+static void leave_opening(struct step *step)
+{
+    step_take(step, json_get(step->turn->input, "order") ? "run_initial" : "opened");
+    step_pass(step, json_incref(step->turn->input));
+}
+
+static void open_enter(struct step *step)
+{
+    if (json_get(step->process->memo, "worktree"))
+        step_set_detail(step, "summary", json_text("Make a worktree"));
+    else
+        leave_opening(step);
+}
+
+static void open_settle(struct step *step)
+{
+    const json_t *report = step->event->input;
+
+    if (json_get_boolean(report, "applied"))
+        leave_opening(step);
+    else
+        step_abandon(step, "the worktree could not be made: %s", json_get_text(report, "message"));
+}
+
+static void open_interrupt(struct step *step)
+{
+    step_abandon(step, "the worktree was not made: %s", step->cause);
+}
+
+static void console_enter(struct step *step)
+{
+    step_set_state(step, "pendingCommand", NULL);
+    if (json_get_boolean(step->process->params, "closeAfter"))
+        step_take(step, "close");
+}
+
+static char *describe_edit(const json_t *job)
+{
+    const char *action = json_get_text(job, "action");
+    const char *path = json_get_text(job, "path");
+    AUTO_BUFFER text = {0};
+
+    if (!path)
+        return xasprintf("%s the worktree's changes", text_equal(action, "apply_changes") ? "Apply" : "Discard");
+    buffer_add_text(&text, text_equal(action, "write_file") ? "Write " : "Edit ");
+    display_add_line(&text, path, strlen(path));
+    return buffer_release(&text);
+}
+
+static void approval_enter(struct step *step)
+{
+    const json_t *job = step->turn->input;
+    const json_t *order = json_get(job, "order");
+    AUTO_FREE char *summary = order ? NULL : describe_edit(job);
+
+    step_set_state(step, "pendingCommand", json_incref(json_get(order, "command")));
+    approval_ask(step,
+                 &(struct approval_request){.requester = json_get_text(job, "requester"),
+                                            .summary = summary,
+                                            .command = json_get_text(order, "command"),
+                                            .cwd = order ? json_get_text(order, "cwd") : json_get_text(job, "root"),
+                                            .timeout_ms = json_get_integer(order, "timeoutMs"),
+                                            .path = json_get_text(job, "path"),
+                                            .diff = json_get_text(job, "diff"),
+                                            .reason = json_get_text(job, "reason")});
+}
+
+static bool allow(struct step *step, struct error *err)
+{
+    step_route(step, json_get(step->turn->input, "order") ? "execute_command" : "apply_edit");
+    return approval_decide(step, err);
+}
+
+static void approval_interrupt(struct step *step)
+{
+    step_set_state(step, "pendingCommand", NULL);
+    step_take(step, "cancelled");
+}
+
+/* Adds one to a counter of the state, and gives its value before. */
+static int64_t count(struct step *step, const char *key)
+{
+    int64_t before = json_get_integer(step->process->state, key);
+
+    step_set_state(step, key, json_integer(before + 1));
+    return before;
+}
+
+static void command_enter(struct step *step)
+{
+    count(step, "steps");
+    workspace_run_enter(step, json_get(step->turn->input, "order"), count(step, "nextSequence"),
+                        !json_get(step->process->memo, "worktree"));
+}
+
+static void leave_command(struct step *step, enum run_ending ending)
+{
+    static const char *const outcomes[] = {[RUN_FINISHED] = "command_finished",
+                                           [RUN_TIMED_OUT] = "command_timed_out",
+                                           [RUN_CANCELLED] = "command_cancelled",
+                                           [RUN_ERROR] = "runner_error",
+                                           [RUN_UNPROVEN] = "unproven"};
+
+    if (ending != RUN_UNPROVEN)
+        step_set_state(step, "pendingCommand", NULL);
+    step_take(step, outcomes[ending]);
+}
+
+static void command_settle(struct step *step)
+{
+    leave_command(step, workspace_run_settle(step));
+}
+
+static void command_interrupt(struct step *step)
+{
+    leave_command(step, workspace_run_interrupt(step));
+}
+
+static void edit_enter(struct step *step)
+{
+    const json_t *job = step->turn->input;
+    AUTO_FREE char *summary = describe_edit(job);
+
+    step_set_detail(step, "summary", json_text(summary));
+    if (json_get(job, "path"))
+        count(step, "steps");
+    if (!json_get(step->process->memo, "worktree") || text_equal(json_get_text(job, "action"), "apply_changes"))
+        step_claim_fence(step, step->process->scope, json_get(job, "path") ? 0 : CLAIM_EXCLUSIVE);
+}
+
+static void add_block(struct buffer *markdown, const char *language, const char *text)
+{
+    AUTO_BUFFER visible = {0};
+
+    if (!text)
+        return;
+    display_add_visible(&visible, text, strlen(text));
+    buffer_add_char(markdown, '\n');
+    markdown_add_code_block(markdown, language, buffer_text(&visible));
+}
+
+/* `applied` is NULL where nothing shows whether it was. */
+static void leave_edit(struct step *step, json_t *applied, const char *message, const char *doubt)
+{
+    const json_t *job = step->turn->input;
+    json_t *result = json_object();
+    AUTO_BUFFER markdown = {0};
+
+    json_put(result, "action", json_incref(json_get(job, "action")));
+    json_put(result, "path", json_incref(json_get(job, "path")));
+    json_put(result, "applied", json_incref(applied));
+    json_put(result, "message", json_text(message));
+    step_set_detail(step, "result", result);
+
+    buffer_printf(&markdown, "**%s:** ", !applied ? "Result unknown" : json_is_true(applied) ? "Done" : "Rejected");
+    markdown_add_code_span(&markdown, json_get_text(step->turn->detail, "summary"));
+    buffer_add_char(&markdown, '\n');
+    add_block(&markdown, "text", message);
+    /* An edit that needed no approval has no other record of what it changed. */
+    if (!hosted_needs_approval(step->process, json_get_text(job, "action")))
+        add_block(&markdown, "diff", json_get_text(job, "diff"));
+    step_set_detail(step, "markdown", json_text(markdown.data));
+
+    if (!applied)
+        recovery_pass(step, doubt, message, NULL);
+    step_take(step, !applied ? "unproven" : json_is_true(applied) ? "applied" : "rejected");
+}
+
+static void edit_settle(struct step *step)
+{
+    const json_t *report = step->event->input;
+
+    leave_edit(step, json_get(report, "applied"), json_get_text(report, "message"), "edit_in_flight");
+}
+
+static void edit_interrupt(struct step *step)
+{
+    AUTO_FREE char *message = xasprintf("It was not started: %s.", step->cause);
+
+    leave_edit(step, step->turn->stop_reason == STOP_RESTORED ? NULL : json_false(), message, "database_restored");
+}
+
+/* An approval covers one run. */
+static void retry(struct step *step)
+{
+    const char *action = json_get_text(step->turn->input, "action");
+
+    if (action && hosted_needs_approval(step->process, action) && !text_equal(step->turn->name, "open_workspace")) {
+        json_t *job = json_copy(step->turn->input);
+
+        json_put(job, "requester", json_text(step->event->actor));
+        step_pass(step, job);
+        step_route(step, "await_approval");
+    }
+}
+
+#define CONSOLE TO("workspace_console")
+
+static const struct turn_def turns[] = {
+    {.name = "open_workspace",
+     .kind = TURN_AUTOMATIC,
+     .work = &hosted_file_work,
+     .enter = open_enter,
+     .settle = open_settle,
+     .interrupt = open_interrupt,
+     .edges = EDGES({"opened", CONSOLE}, {"run_initial", TO("await_approval")})},
+    {.name = "workspace_console",
+     .kind = TURN_HUMAN,
+     .enter = console_enter,
+     .edges = EDGES(
+         {"run_command", TO("await_approval"), "Run command", command_form, hosted_gather_folder, request_command},
+         {"write_file", TO("await_approval", "apply_edit"), "Write file", write_form, hosted_gather_edit, request_edit},
+         {"edit_file", TO("await_approval", "apply_edit"), "Edit file", edit_form, hosted_gather_edit, request_edit},
+         {"apply_changes", TO("await_approval"), "Apply changes", reason_form, hosted_gather_changes, request_edit},
+         {"discard_changes", TO("apply_edit"), "Discard changes", .act = request_edit},
+         {"change_directory", CONSOLE, "Change directory", folder_form, hosted_gather_folder, change_directory},
+         {"close", TO(COMPLETED), "Close", .gather = hosted_gather_close, .act = close_process})},
+    {.name = "await_approval",
+     APPROVAL_TURN,
+     .enter = approval_enter,
+     .interrupt = approval_interrupt,
+     .edges = EDGES({"allow", TO("execute_command", "apply_edit"), "Allow", approval_form, .act = allow,
+                     .needs = CAN_APPROVE, .is_decision = true},
+                    {APPROVAL_ACTION("deny", "Deny"), .to = CONSOLE}, {"cancelled", CONSOLE}, {"expired", CONSOLE})},
+    {.name = "execute_command",
+     .kind = TURN_AUTOMATIC,
+     .work = &workspace_run_work.def,
+     .enter = command_enter,
+     .settle = command_settle,
+     .interrupt = command_interrupt,
+     .edges = EDGES({"command_finished", CONSOLE}, {"command_timed_out", CONSOLE}, {"command_cancelled", CONSOLE},
+                    {"runner_error", CONSOLE}, {"unproven", TO("recovery_blocked")})},
+    {.name = "apply_edit",
+     .kind = TURN_AUTOMATIC,
+     .work = &hosted_file_work,
+     .enter = edit_enter,
+     .settle = edit_settle,
+     .interrupt = edit_interrupt,
+     .edges = EDGES({"applied", CONSOLE}, {"rejected", CONSOLE}, {"unproven", TO("recovery_blocked")})},
+    {RECOVERY_TURN, .edges = EDGES({RECOVERY_ACTION, .to = CONSOLE, .act = recovery_resolve})},
+    {0},
+};
+
+static const struct query_def queries[] = {
+    COMMAND_OUTPUT_QUERY,
+    {.name = "files", .form = files_form, .run = hosted_query_files},
+    {0},
+};
+
+const struct definition hosted_definition = {
+    .id = "hosted_workspace_process",
+    .title = "Hosted workspace",
+    .description = "Commands and edits in a workspace, each command approved first and run exactly once.",
+    .form = launch_form,
+    .turns = turns,
+    .dismiss_to = "workspace_console",
+    .queries = queries,
+    .gather = hosted_gather_launch,
+    .launch = launch,
+    .retry = retry,
+    .authorize = hosted_authorize,
+    .gate = hosted_gate,
+    .view = hosted_view,
+    .describe = hosted_describe,
+};

@@ -1,0 +1,98 @@
+#include "engine/base/redact.h"
+#include "engine/engine.h"
+#include "processes/hosted_workspace/hosted.h"
+#include "processes/hosted_workspace/worktree.h"
+#include "processes/workspace/configure.h"
+#include "processes/workspace/sandbox.h"
+#include "processes/workspace/secrets.h"
+
+/* Other extensions take the state for a `struct workspaces`, so that comes first. */
+struct hosted {
+    struct workspaces workspaces;
+    struct workspace_context context;
+    struct definition definition;
+};
+
+static void free_state(void *state)
+{
+    workspaces_clear(state);
+    free(state);
+}
+
+static void *configure(struct extension *extension, const struct config_node *section, struct error *err)
+{
+    struct hosted *hosted = NEW(struct hosted);
+
+    hosted->context.workspaces = &hosted->workspaces;
+    hosted->definition = hosted_definition;
+    hosted->definition.context = &hosted->context;
+    if (workspaces_read(&hosted->workspaces, section, extension->settings, err))
+        return hosted;
+    free_state(hosted);
+    return NULL;
+}
+
+static void keep_out_of_logs(const struct workspaces *workspaces)
+{
+    for (size_t i = 0; i < workspaces->count; i++) {
+        struct error unused = {0};
+        AUTO_JSON *secrets = secrets_load(&workspaces->items[i], &unused);
+        const char *name = NULL;
+        const json_t *value = NULL;
+
+        json_object_foreach (secrets, name, value)
+            redact_add_secret(json_string_value(value));
+        json_object_foreach (workspaces->items[i].options.env, name, value)
+            redact_add_setting(name, json_string_value(value));
+    }
+}
+
+static void start(struct extension *extension)
+{
+    struct hosted *hosted = extension->state;
+    struct workspaces *workspaces = &hosted->workspaces;
+    struct error err = {0};
+
+    keep_out_of_logs(workspaces);
+    if (!sandbox_probe_all(workspaces, &err) || !engine_define(extension->engine, &hosted->definition, true, &err)) {
+        extension_done(extension, &err);
+        return;
+    }
+    workspaces->engine = extension->engine;
+    workspaces->chores = chores_new();
+    workspaces_publish(workspaces);
+    engine_add_report(extension->engine, "workspaces", workspaces_report, workspaces);
+    engine_watch(extension->engine, worktree_remove_when_ended, workspaces);
+    extension_done(extension, NULL);
+}
+
+static void ready(struct extension *extension)
+{
+    worktree_sweep(extension->state);
+}
+
+static void reload(struct extension *extension, void *fresh)
+{
+    workspaces_reload(extension->state, fresh);
+    keep_out_of_logs(extension->state);
+}
+
+static void stop(struct extension *extension)
+{
+    struct workspaces *workspaces = extension->state;
+    struct chores *chores = workspaces->chores;
+
+    workspaces->chores = NULL;
+    chores_free(chores);
+    extension_done(extension, NULL);
+}
+
+const struct extension_def hosted_workspace_extension = {
+    .name = WORKSPACES_EXTENSION,
+    .configure = configure,
+    .start = start,
+    .stop = stop,
+    .ready = ready,
+    .reload = reload,
+    .free = free_state,
+};

@@ -1,0 +1,96 @@
+/* Each of these runs one job in a chore, and answers the inquiry with what it gives. */
+#include "processes/hosted_workspace/hosted.h"
+#include "processes/hosted_workspace/worktree.h"
+#include "processes/workspace/files.h"
+#include "processes/workspace/secrets.h"
+
+static const struct workspace *workspace_asked_about(const struct inquiry *inquiry)
+{
+    const json_t *holder = inquiry->process ? inquiry->process->params : inquiry->input;
+
+    return workspaces_find(workspaces_of(inquiry->definition), json_get_text(holder, "workspace"));
+}
+
+static void on_answer(void *arg, json_t *answer, struct buffer *bytes, const struct error *err)
+{
+    struct inquiry *inquiry = arg;
+
+    if (err) {
+        struct error refusal = *err;
+
+        /* Looking changes nothing, so its outcome is never in doubt. */
+        if (refusal.code == ERROR_OUTCOME_UNKNOWN)
+            refusal.code = ERROR_WORKSPACE_UNAVAILABLE;
+        inquiry_refuse(inquiry, &refusal);
+        return;
+    }
+    /* A diff is stored and sent to chats, and a command may have written a secret into a file. */
+    if (json_get(answer, "diff") && workspace_asked_about(inquiry))
+        json_put(answer, "diff", secrets_mask(workspace_asked_about(inquiry), json_get_text(answer, "diff")));
+    inquiry_answer(inquiry, json_incref(answer), bytes);
+}
+
+static void ask(struct inquiry *inquiry, job_fn *job, const json_t *input, int64_t timeout_ms)
+{
+    const struct workspaces *workspaces = workspaces_of(inquiry->definition);
+    const struct process *process = inquiry->process;
+    AUTO_FREE char *tree = process ? workspace_worktree(workspaces, process, "tree") : NULL;
+    AUTO_FREE char *store = process ? workspace_worktree(workspaces, process, "store") : NULL;
+    struct chore_options options = {
+        .job = job, .site = {workspaces, workspace_asked_about(inquiry), tree, store, input}, .timeout_ms = timeout_ms};
+    struct error err = {0};
+
+    if (!options.site.workspace)
+        error_set(&err, ERROR_WORKSPACE_UNAVAILABLE, "the workspace is no longer in the configuration");
+    else if (tree && process_has_ended(process))
+        error_set(&err, ERROR_GONE, "the process has ended, and its worktree went with it");
+    else if (chore_start(&options, on_answer, inquiry, &err))
+        return;
+    inquiry_refuse(inquiry, &err);
+}
+
+static json_t *look_before_launch(struct job_site *site, struct error *err)
+{
+    AUTO_JSON *facts = files_find_folder(site, err);
+    AUTO_JSON *head = facts && hosted_wants_worktree(site->input) ? worktree_find_head(site, err) : NULL;
+
+    if (head)
+        json_object_update(facts, head);
+    return err->code ? NULL : json_incref(facts);
+}
+
+void hosted_gather_launch(struct inquiry *inquiry)
+{
+    ask(inquiry, look_before_launch, inquiry->input, 0);
+}
+
+void hosted_gather_folder(struct inquiry *inquiry)
+{
+    const json_t *given = json_get(inquiry->input, "cwd");
+    AUTO_JSON *input = json_pack("{sO}", "cwd", given ? given : json_get(inquiry->process->memo, "folder"));
+
+    ask(inquiry, files_find_folder, input, 0);
+}
+
+void hosted_gather_edit(struct inquiry *inquiry)
+{
+    ask(inquiry, files_plan_edit, inquiry->input, 0);
+}
+
+void hosted_gather_changes(struct inquiry *inquiry)
+{
+    ask(inquiry, worktree_compare, NULL, WORKTREE_TIMEOUT_MS);
+}
+
+void hosted_gather_close(struct inquiry *inquiry)
+{
+    if (json_get(inquiry->process->memo, "worktree"))
+        ask(inquiry, worktree_has_changes, NULL, WORKTREE_TIMEOUT_MS);
+    else
+        inquiry_answer(inquiry, json_object(), NULL);
+}
+
+void hosted_query_files(struct inquiry *inquiry)
+{
+    ask(inquiry, files_read, inquiry->input, 0);
+}

@@ -1,0 +1,138 @@
+/* Normal path: a chore does the job and gives its verdict. If the chore is killed, or the server with
+ * it, a second one looks at the files to find out what happened; if that fails too, it is unproven. */
+#include "processes/hosted_workspace/hosted.h"
+#include "processes/hosted_workspace/worktree.h"
+#include "processes/workspace/files.h"
+
+struct file_job {
+    const char *action;
+    job_fn *run;
+    job_fn *look;
+    int64_t timeout_ms;
+};
+
+static const struct file_job opening = {NULL, worktree_create, worktree_create, WORKTREE_TIMEOUT_MS};
+static const struct file_job edits[] = {
+    {"write_file", files_apply_edit, files_inspect_edit, 0},
+    {"edit_file", files_apply_edit, files_inspect_edit, 0},
+    {"apply_changes", worktree_apply, worktree_inspect_apply, WORKTREE_TIMEOUT_MS},
+    {"discard_changes", worktree_discard, worktree_inspect_discard, WORKTREE_TIMEOUT_MS},
+};
+
+static const struct file_job *job_of(const struct work *work)
+{
+    if (text_equal(work->turn_def->name, "open_workspace"))
+        return &opening;
+    for (size_t i = 0; i < COUNT_OF(edits); i++)
+        if (text_equal(edits[i].action, json_get_text(work->process->turn.input, "action")))
+            return &edits[i];
+    return NULL;
+}
+
+static bool check_site(const struct work *work, const struct workspace *workspace, struct error *err)
+{
+    const struct process *process = work->process;
+    const json_t *worktree = json_get(process->memo, "worktree");
+
+    if (!workspace_check_usable(workspaces_of(work->definition), json_get_text(process->params, "workspace"), err))
+        return false;
+    if (!job_of(work))
+        return error_set(err, ERROR_UNSUPPORTED, "this server does not know that kind of edit");
+    return text_equal(json_get_text(worktree ? worktree : process->turn.input, "root"), workspace->path) ||
+           error_set(err, ERROR_WORKSPACE_UNAVAILABLE, "the workspace's path has changed since the request");
+}
+
+static bool begin(struct work *work, bool only_look, chore_fn *done, struct error *err)
+{
+    const struct workspaces *workspaces = workspaces_of(work->definition);
+    const struct process *process = work->process;
+    const struct workspace *workspace = workspace_of(work->definition, process);
+    const struct file_job *job = job_of(work);
+
+    if (!check_site(work, workspace, err) ||
+        (job == &opening && !worktree_make_folders(workspaces, workspace, process, err)))
+        return false;
+
+    AUTO_FREE char *tree = workspace_worktree(workspaces, process, "tree");
+    AUTO_FREE char *store = workspace_worktree(workspaces, process, "store");
+    AUTO_JSON *input = process->turn.input ? json_copy(process->turn.input) : json_object();
+    json_put(input, "turnId", json_text(work->turn_id));
+    json_put(input, "commit", json_text(json_get_text(process->params, "baseCommit")));
+    work->data = chore_start(&(struct chore_options){.job = only_look ? job->look : job->run,
+                                                     .site = {workspaces, workspace, tree, store, input},
+                                                     .timeout_ms = job->timeout_ms,
+                                                     .accepted = true},
+                             done, work, err);
+    return work->data != NULL;
+}
+
+static void on_looked(void *arg, json_t *verdict, struct buffer *bytes, const struct error *err)
+{
+    struct work *work = arg;
+    AUTO_FREE char *doubt =
+        err ? xasprintf("It was interrupted, and its files cannot be checked: %s", err->message) : NULL;
+
+    (void)bytes;
+    work->data = NULL;
+    work_set_evidence(work, "%s", err ? doubt : json_get_text(verdict, "message"));
+    work_finish(work, err ? files_verdict(json_null(), doubt) : json_incref(verdict));
+}
+
+static void look(struct work *work)
+{
+    struct error err = {0};
+
+    if (!begin(work, true, on_looked, &err))
+        on_looked(work, NULL, NULL, &err);
+}
+
+static void on_done(void *arg, json_t *verdict, struct buffer *bytes, const struct error *err)
+{
+    struct work *work = arg;
+
+    (void)bytes;
+    work->data = NULL;
+    if (err && err->code == ERROR_OUTCOME_UNKNOWN)
+        look(work);
+    else
+        work_finish(work, err ? files_verdict(json_false(), err->message) : json_incref(verdict));
+}
+
+static bool prepare(struct work *work, struct error *err)
+{
+    (void)work, (void)err;
+    return true;
+}
+
+static void start(struct work *work)
+{
+    struct error err = {0};
+
+    if (!begin(work, false, on_done, &err))
+        on_done(work, NULL, NULL, &err);
+}
+
+static void release(struct work *work, enum work_release how)
+{
+    (void)how;
+    chore_cancel(work->data);
+    work->data = NULL;
+}
+
+/* An edit that has begun is left to finish, so that it is made entirely or not at all. */
+static void stop(struct work *work)
+{
+    if (job_of(work) != &opening)
+        return;
+    release(work, WORK_DISCARDED);
+    work_finish(work, files_verdict(json_false(), "It was stopped."));
+}
+
+static enum work_finding inspect(struct work *work)
+{
+    work_set_evidence(work, "Its files were being written when the server stopped.");
+    look(work);
+    return WORK_FOUND_ENDED;
+}
+
+const struct work_def hosted_file_work = {NULL, prepare, start, stop, inspect, release};

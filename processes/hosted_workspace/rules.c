@@ -1,0 +1,197 @@
+#include "processes/command/command.h"
+#include "processes/hosted_workspace/hosted.h"
+#include "processes/workspace/approval.h"
+
+static bool is_one_of(const char *name, const char *const *names)
+{
+    return text_index(names, name) >= 0;
+}
+
+static bool has_shell(const struct process *process)
+{
+    return text_equal(json_get_text(process->params, "profile"), SHELL_PROFILE);
+}
+
+bool hosted_wants_worktree(const json_t *launch_input)
+{
+    return text_equal(json_get_text(launch_input, "isolation"), "worktree");
+}
+
+bool hosted_needs_approval(const struct process *process, const char *action)
+{
+    if (is_one_of(action, STRINGS("write_file", "edit_file")))
+        return !is_one_of(json_get_text(process->params, "approvalMode"), STRINGS("auto-edit", "yolo"));
+    return !text_equal(action, "discard_changes");
+}
+
+bool hosted_options(const struct definition *definition, const struct process *process, const json_t *input,
+                    struct run_options *out, struct error *err)
+{
+    struct run_options given = {.timeout_ms = command_timeout_ms(input, command_timeout_ms(process->params, 0)),
+                                .max_steps = json_get_integer(process->params, "maxSteps")};
+
+    return run_options_resolve(&(struct run_layers){.given = &given, .workspace = workspace_of(definition, process)},
+                               out, err);
+}
+
+bool hosted_authorize(const struct attempt *attempt, struct error *err)
+{
+    const struct workspaces *workspaces = workspaces_of(attempt->definition);
+
+    if (attempt->process || attempt->input)
+        return workspace_authorize(attempt, json_get_text(attempt->input, "workspace"), err);
+    for (size_t i = 0; i < workspaces->count; i++)
+        if (workspace_may_operate(&workspaces->items[i], attempt->actor))
+            return true;
+    return attempt->actor->admin ||
+           error_set(err, ERROR_FORBIDDEN, "'%s' is not among the operators of any workspace", attempt->actor->name);
+}
+
+static bool gate_isolation(const struct workspace *workspace, const json_t *input, struct error *err)
+{
+    if (!hosted_wants_worktree(input))
+        return true;
+    if (!workspace->worktrees)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "the workspace '%s' does not offer worktree isolation; an admin can set `worktrees: true`",
+                         workspace->name);
+    return !json_get_boolean(input, "closeAfter") ||
+           error_set(err, ERROR_UNSUPPORTED,
+                     "closeAfter would throw the worktree's changes away; leave one of them out");
+}
+
+static bool gate_launch(const struct attempt *attempt, struct error *err)
+{
+    const struct workspaces *workspaces = workspaces_of(attempt->definition);
+    const char *name = json_get_text(attempt->input, "workspace");
+    const struct workspace *workspace = workspaces_find(workspaces, name);
+
+    if (!workspace)
+        return error_set(err, ERROR_NOT_FOUND, "there is no workspace '%s'; GET /api/v1/workspaces lists them", name);
+    if (!workspace_check_usable(workspaces, name, err) || !gate_isolation(workspace, attempt->input, err))
+        return false;
+    if (json_get(attempt->input, "initialCommand"))
+        return workspace_admit_fresh_work(workspaces, attempt->world, name, true, err) &&
+               approval_check_answerable(attempt->world, workspace, NULL, attempt->actor->name, err);
+    if (json_get_boolean(attempt->input, "closeAfter"))
+        return error_add_field(err, "closeAfter", "needs an initialCommand");
+    return !json_get(attempt->input, "reason") || error_add_field(err, "reason", "needs an initialCommand");
+}
+
+/* What was stored may come from a later version, or be damaged. Neither may ever mean "do not ask". */
+static bool check_pins(const struct attempt *attempt, struct error *err)
+{
+    const struct process *process = attempt->process;
+    const struct workspace *workspace = workspace_of(attempt->definition, process);
+    const char *profile = json_get_text(process->params, "profile");
+    int mode = text_index(approval_mode_names, json_get_text(process->params, "approvalMode"));
+    const json_t *worktree = json_get(process->memo, "worktree");
+
+    if (!is_one_of(profile, STRINGS(SHELL_PROFILE, FILES_PROFILE)) || mode < 0 ||
+        (mode == APPROVAL_YOLO && has_shell(process)))
+        return error_set(err, ERROR_WORKSPACE_UNAVAILABLE,
+                         "this server does not know the process's profile or approval mode; launch a new process");
+    if (!workspace_check_usable(workspaces_of(attempt->definition), json_get_text(process->params, "workspace"), err))
+        return false;
+    if (worktree && (!text_equal(json_get_text(worktree, "root"), workspace->path) ||
+                     !text_equal(json_get_text(worktree, "sandbox"), sandbox_names[workspace->sandbox])))
+        return error_set(err, ERROR_WORKSPACE_UNAVAILABLE,
+                         "the workspace's path or sandbox has changed since this worktree was made; change it back, or "
+                         "abort the process");
+    return true;
+}
+
+static bool check_foreground(const json_t *input, struct error *err)
+{
+    const char *wanted = json_get_boolean(input, "background") ? "background" : "monitor";
+
+    return !json_get_boolean(input, wanted) ||
+           error_set(err, ERROR_UNSUPPORTED, "'%s' is not supported: a hosted command runs in the foreground", wanted);
+}
+
+static bool check_step_cap(const struct attempt *attempt, struct error *err)
+{
+    AUTO_RUN_OPTIONS options = {0};
+
+    if (!hosted_options(attempt->definition, attempt->process, NULL, &options, err))
+        return false;
+    return options.max_steps == 0 || json_get_integer(attempt->process->state, "steps") < options.max_steps ||
+           error_set(err, ERROR_STEP_LIMIT, "the process has used its %lld steps; launch a new one",
+                     (long long)options.max_steps);
+}
+
+static bool gate_fresh_work(const struct attempt *attempt, struct error *err)
+{
+    const struct process *process = attempt->process;
+    const char *action = attempt->action;
+    bool is_step = is_one_of(action, STRINGS("run_command", "write_file", "edit_file"));
+
+    if (text_equal(action, "run_command") && !has_shell(process))
+        return error_set(err, ERROR_WORKSPACE_UNAVAILABLE,
+                         "the process was launched while the workspace shell was off, and never gains one");
+    if (!workspace_admit_fresh_work(workspaces_of(attempt->definition), attempt->world,
+                                    json_get_text(process->params, "workspace"), has_shell(process), err))
+        return false;
+    /* The cap spares apply_changes, or work that reached it could never land. */
+    if (is_step && !check_step_cap(attempt, err))
+        return false;
+    return !hosted_needs_approval(process, action) ||
+           approval_check_answerable(attempt->world, workspace_of(attempt->definition, process), process,
+                                     attempt->actor->name, err);
+}
+
+bool hosted_gate(const struct attempt *attempt, struct error *err)
+{
+    const char *action = attempt->action;
+
+    if (attempt->verb == VERB_LAUNCH)
+        return gate_launch(attempt, err);
+    if (attempt->verb == VERB_QUERY_PROCESS)
+        return check_pins(attempt, err);
+    if (attempt->verb != VERB_ACT)
+        return true;
+
+    bool isolated = json_get(attempt->process->memo, "worktree") != NULL;
+    if (!approval_gate(attempt, err) || !check_foreground(attempt->input, err))
+        return false;
+    if (is_one_of(action, STRINGS("deny", "resolve", "dismiss")) || (text_equal(action, "close") && !isolated))
+        return true;
+    if (is_one_of(action, STRINGS("apply_changes", "discard_changes")) && !isolated)
+        return error_set(err, ERROR_ACTION_UNAVAILABLE, "'%s' is for a process launched with isolation: worktree",
+                         action);
+    if (!check_pins(attempt, err))
+        return false;
+    return is_one_of(action, STRINGS("allow", "change_directory", "discard_changes", "close")) ||
+           gate_fresh_work(attempt, err);
+}
+
+void hosted_view(const struct definition *definition, const struct process *process, json_t *shown)
+{
+    struct error unused = {0};
+    bool usable = check_pins(&(struct attempt){.definition = definition, .process = process}, &unused);
+    json_t *capabilities = json_object();
+
+    if (has_shell(process))
+        json_put(capabilities, "foregroundShell", json_boolean(usable && workspaces_of(definition)->shell_enabled));
+    json_put(shown, "capabilities", capabilities);
+}
+
+/* The first field, `workspace`, becomes a choice among those that the actor operates. */
+void hosted_describe(const struct definition *definition, const struct actor *actor, json_t *shown)
+{
+    const struct workspaces *workspaces = workspaces_of(definition);
+    json_t *field = json_array_get(json_get(shown, "fields"), 0);
+    AUTO_JSON *names = json_array();
+
+    for (size_t i = 0; i < workspaces->count; i++)
+        if (workspace_may_operate(&workspaces->items[i], actor))
+            json_push(names, json_text(workspaces->items[i].name));
+    if (json_array_size(names) == 0)
+        return;
+    json_put(field, "type", json_text(field_type_names[FIELD_CHOICE]));
+    json_put(field, "choices", json_incref(names));
+    if (json_has_text(names, json_get_text(field, "default")))
+        return;
+    json_put(field, "required", json_true());
+    json_object_del(field, "default");
+}

@@ -1,0 +1,119 @@
+/* A worktree's folder is made when its process opens, and removed when the process ends or is deleted. */
+#include "engine/base/file.h"
+#include "engine/base/log.h"
+#include "engine/base/subprocess.h"
+#include "engine/request.h"
+#include "processes/hosted_workspace/worktree.h"
+#include "processes/workspace/path.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The mode is set again, whatever the umask: the workspace's user must be able to pass through. */
+static bool make_folder(const char *path, mode_t mode, struct error *err)
+{
+    return directory_create(path, mode, err) &&
+           (chmod(path, mode) == 0 || error_from_errno(err, "cannot open up %s", path));
+}
+
+bool worktree_make_folders(const struct workspaces *workspaces, const struct workspace *workspace,
+                           const struct process *process, struct error *err)
+{
+    AUTO_FREE char *folder = path_join(workspaces->worktrees_dir, process->id);
+    struct stat status;
+
+    if (lstat(workspaces->worktrees_dir, &status) == 0 && status.st_uid != geteuid())
+        return error_set(err, ERROR_SYSTEM, "%s belongs to another user", workspaces->worktrees_dir);
+    if (!make_folder(workspaces->worktrees_dir, 0711, err) || !make_folder(folder, 0711, err))
+        return false;
+    for (const char *const *part = STRINGS("tree", "store"); *part; part++) {
+        AUTO_FREE char *path = path_join(folder, *part);
+
+        if (!make_folder(path, 0700, err))
+            return false;
+        if (geteuid() == 0 && lchown(path, workspace->uid, workspace->gid) != 0)
+            return error_from_errno(err, "cannot give %s to the workspace's owner", path);
+    }
+    return true;
+}
+
+static json_t *remove_folder(struct job_site *site, struct error *err)
+{
+    AUTO(subprocess_result_free) struct subprocess_result result = {0};
+    /* Build tools leave read-only folders, which only root can empty as they are. */
+    const char *script = geteuid() == 0 ? "rm -rf -- \"$1\"" : "chmod -R u+rwX -- \"$1\"; rm -rf -- \"$1\"";
+    struct subprocess_options options = {.argv = STRINGS("sh", "-c", script, "sh", site->worktree),
+                                         .timeout_ms = WORKTREE_TIMEOUT_MS};
+
+    if (!subprocess_run(&options, &result, err))
+        return NULL;
+    if (result.exit_code == 0)
+        return json_object();
+    error_set(err, ERROR_SYSTEM, "%s", buffer_text(&result.errors));
+    return NULL;
+}
+
+static void on_removed(void *arg, json_t *answer, struct buffer *bytes, const struct error *err)
+{
+    (void)arg, (void)answer, (void)bytes;
+    if (err)
+        log_warning("a worktree is left for the next start to remove: %s", err->message);
+}
+
+static void remove_worktree(const struct workspaces *workspaces, const char *process_id)
+{
+    AUTO_FREE char *folder = path_join(workspaces->worktrees_dir, process_id);
+    struct chore_options options = {.job = remove_folder,
+                                    .site = {.workspaces = workspaces, .worktree = folder},
+                                    .timeout_ms = WORKTREE_TIMEOUT_MS,
+                                    .accepted = true};
+    struct error err = {0};
+
+    if (access(folder, F_OK) == 0 && !chore_start(&options, on_removed, NULL, &err))
+        on_removed(NULL, NULL, NULL, &err);
+}
+
+void worktree_remove_when_ended(void *arg, const struct change *change)
+{
+    if (json_get(change->process.memo, "worktree") && (change->deleted || process_has_ended(&change->process)))
+        remove_worktree(arg, change->process.id);
+}
+
+struct suspect {
+    const struct workspaces *workspaces;
+    char process_id[ID_SIZE];
+};
+
+static void on_looked_up(void *arg, const struct reply *reply)
+{
+    AUTO_FREE struct suspect *suspect = arg;
+
+    if (text_index(STRINGS("completed", "aborted"), json_get_text(reply->body, "status")) >= 0)
+        remove_worktree(suspect->workspaces, suspect->process_id);
+    /* After a restore, such a folder may be the only copy of someone's work. */
+    else if (reply->error && reply->error->code == ERROR_NOT_FOUND)
+        log_warning("%s/%s belongs to no process; remove it once you have what you need from it",
+                    suspect->workspaces->worktrees_dir, suspect->process_id);
+}
+
+void worktree_sweep(struct workspaces *workspaces)
+{
+    DIR *folder = opendir(workspaces->worktrees_dir);
+
+    if (!folder)
+        return;
+    for (const struct dirent *entry = NULL; (entry = readdir(folder));) {
+        if (!id_is_valid(entry->d_name, "prc"))
+            continue;
+        struct suspect *suspect = NEW(struct suspect);
+
+        suspect->workspaces = workspaces;
+        TEXT_COPY(suspect->process_id, entry->d_name);
+        engine_submit(workspaces->engine,
+                      &(struct request){
+                          .verb = VERB_GET_PROCESS, .surface = "api", .actor = ADMIN_ACTOR, .target = entry->d_name},
+                      on_looked_up, suspect);
+    }
+    closedir(folder);
+}

@@ -1,0 +1,196 @@
+#include "tests/processes/hosted_workspace/site.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { NOBODY = 65534 };
+
+struct server *site;
+
+const char *in_app(const char *name)
+{
+    return scratch("app%s%s", name[0] ? "/" : "", name);
+}
+
+const char *make_workspace(const char *name)
+{
+    const char *path = scratch("%s", name);
+
+    mkdir(path, 0755);
+    ck_assert(geteuid() != 0 || chown(path, NOBODY, NOBODY) == 0);
+    return path;
+}
+
+const char *shell_in_app(const char *script)
+{
+    AUTO(subprocess_result_free) struct subprocess_result result = {0};
+    struct subprocess_options options = {.argv = STRINGS("bash", "-ec", script),
+                                         .environment =
+                                             STRINGS("PATH=/usr/local/bin:/usr/bin:/bin", "GIT_AUTHOR_NAME=t",
+                                                     "GIT_AUTHOR_EMAIL=t@example.com", "GIT_COMMITTER_NAME=t",
+                                                     "GIT_COMMITTER_EMAIL=t@example.com"),
+                                         .directory = make_workspace("app"),
+                                         .switch_user = geteuid() == 0,
+                                         .uid = NOBODY,
+                                         .gid = NOBODY};
+    struct error err = {0};
+
+    ck_assert_msg(subprocess_run(&options, &result, &err), "%s", err.message);
+    ck_assert_msg(result.exit_code == 0, "%s: %s", script, buffer_text(&result.errors));
+    return textf("%s", buffer_text(&result.output));
+}
+
+void site_configure(const char *switches, const char *app, const char *more)
+{
+    static int version;
+    const char *operators = strstr(app, "operators") ? "" : "operators: [oncall, second, agent],";
+
+    if (!site)
+        site = server_new("main", postgres_new_database(), "");
+    write_file(site->config_path,
+               textf("extension_loading: {sources: [hosted-workspace]}\n"
+                     "commands: {shell: [bash, -c]}\n"
+                     "actors: {boss: {admin: true}, lead: {}, oncall: {}, second: {}, auditor: {}, stranger: {},\n"
+                     "         agent: {bot: true}, bridge: {bot: true, acts_for: [lead]}, version%d: {}}\n"
+                     "extensions:\n"
+                     "  hosted-workspace: {%s, workspaces: {\n"
+                     "    app: {path: %s, %s viewers: [auditor], %s},\n"
+                     "    %s}}\n",
+                     ++version, switches, make_workspace("app"), operators, app, more));
+}
+
+void site_start(const char *switches, const char *app)
+{
+    site_configure(switches, app, "");
+    server_start(site);
+}
+
+void site_restart(const char *switches, const char *app)
+{
+    server_stop(site);
+    site_start(switches, app);
+}
+
+void site_reload(const char *switches, const char *app)
+{
+    const char *before = text_at(api_get(site, NULL, "/me"), "actors");
+
+    site_configure(switches, app, "");
+    kill(site->pid, SIGHUP);
+    WAIT_UNTIL(!text_equal(text_at(api_get(site, NULL, "/me"), "actors"), before));
+}
+
+const char *token_of(const char *actor)
+{
+    static json_t *tokens;
+
+    if (!tokens)
+        tokens = keep_json(json_object());
+    if (!json_get(tokens, actor))
+        json_put(tokens, actor, json_text(server_token(site, actor)));
+    return json_get_text(tokens, actor);
+}
+
+static json_t *accepted(struct response response)
+{
+    ck_assert_msg(response.status / 100 == 2, "got %ld: %.2000s", response.status, response.body);
+    return response.json;
+}
+
+struct response try_launch(const char *actor, const char *key, const char *input)
+{
+    return api_try(site, token_of(actor), "/processes?wait=30", key,
+                   textf("{'definition': 'hosted_workspace_process', 'input': {%s%s%s}}",
+                         strstr(input, "'workspace'") ? "" : "'workspace': 'app'",
+                         input[0] && !strstr(input, "'workspace'") ? "," : "", input));
+}
+
+const char *launch(const char *actor, const char *input)
+{
+    return text_at(accepted(try_launch(actor, NULL, input)), "process.id");
+}
+
+struct response try_act(const char *actor, const char *process, const char *action, const char *input)
+{
+    return api_try(site, token_of(actor), textf("/processes/%s/actions/%s", process, action), NULL,
+                   textf("{'input': {%s}}", input));
+}
+
+json_t *act(const char *actor, const char *process, const char *action, const char *input)
+{
+    return at(accepted(try_act(actor, process, action, input)), "turn");
+}
+
+json_t *request(const char *actor, const char *process, const char *command)
+{
+    json_t *body = keep_json(json_pack("{s{ss}}", "input", "command", command));
+    struct exchange exchange = {"POST", textf("/processes/%s/actions/run_command", process), token_of(actor),
+                                .body = keep_text(json_to_text(body))};
+
+    return at(accepted(http(site, exchange)), "turn");
+}
+
+struct response try_answer(const char *actor, const json_t *approval, const char *action, const char *key)
+{
+    return api_try(site, token_of(actor), textf("/processes/%s/actions/%s", text_at(approval, "processId"), action),
+                   key, textf("{'turnId': '%s', 'input': {'note': 'seen'}}", text_at(approval, "id")));
+}
+
+json_t *allow(const char *actor, const json_t *approval)
+{
+    return at(accepted(try_answer(actor, approval, "allow", NULL)), "turn");
+}
+
+json_t *begin(const char *process, const char *command)
+{
+    return allow("oncall", request("oncall", process, command));
+}
+
+json_t *run(const char *process, const char *command)
+{
+    return ended(begin(process, command));
+}
+
+struct response try_verb(const char *actor, const char *process, const char *verb)
+{
+    const char *path = textf("/processes/%s", process);
+
+    if (text_equal(verb, "read"))
+        return http(site, (struct exchange){"GET", path, token_of(actor)});
+    if (text_equal(verb, "files"))
+        return http(site, (struct exchange){"GET", textf("%s/files", path), token_of(actor)});
+    if (text_equal(verb, "rename"))
+        return http(site, (struct exchange){"PATCH", path, token_of(actor), .body = "{\"title\": \"new\"}"});
+    if (text_equal(verb, "delete"))
+        return http(site, (struct exchange){"DELETE", path, token_of(actor)});
+    return api_try(site, token_of(actor), textf("%s/%s", path, verb), NULL, "{}");
+}
+
+json_t *ended(const json_t *turn)
+{
+    json_t *now = api_get(site, NULL, textf("/turns/%s?wait=35", text_at(turn, "id")));
+
+    ck_assert_msg(json_get(now, "endedAt"), "the turn has not ended: %.2000s", text_at(now, ""));
+    return now;
+}
+
+json_t *turn_now(const json_t *turn)
+{
+    return api_get(site, NULL, textf("/turns/%s", text_at(turn, "id")));
+}
+
+json_t *process_now(const char *process)
+{
+    return api_get(site, NULL, textf("/processes/%s", process));
+}
+
+json_t *selected_turn(const char *process)
+{
+    return api_get(site, NULL, textf("/turns/%s", text_at(process_now(process), "turnId")));
+}
+
+void let_go(void)
+{
+    write_file(in_app("go"), "");
+}
