@@ -28,6 +28,7 @@ foreach part : [
   'extensions/web',
   'extensions/telegram',
   'extensions/mcp',
+  'extensions/log',
   'extensions/metrics',
   'extensions/retention',
   'tools/cli',

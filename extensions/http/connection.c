@@ -291,6 +291,11 @@ void connections_free(struct connections *connections)
     free(connections);
 }
 
+size_t connections_count(const struct connections *connections)
+{
+    return connections->adopted.count;
+}
+
 bool connections_are_busy(const struct connections *connections)
 {
     const struct connection *connection = NULL;

@@ -16,6 +16,7 @@ struct connection_user {
 struct connections *connections_new(struct http_server *server);
 /* After evhttp_free. Takes NULL. */
 void connections_free(struct connections *connections);
+size_t connections_count(const struct connections *connections);
 /* Whether some reply is yet to be made or sent. */
 bool connections_are_busy(const struct connections *connections);
 

@@ -1,11 +1,11 @@
 openapi_document = custom_target(
   'openapi',
-  input: 'openapi.json',
+  input: 'openapi.yaml',
   output: 'openapi_files.c',
   command: [embed, 'openapi_files', '@OUTPUT@', meson.current_source_dir(), '@INPUT@'],
 )
 
-http_dependencies = [engine, dependency('libevent_extra', version: '>= 2.1.12')]
+http_dependencies = [engine, metrics, dependency('libevent_extra', version: '>= 2.1.12')]
 http_library = static_library(
   'http',
   files(

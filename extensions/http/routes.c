@@ -7,6 +7,7 @@
 #include "extensions/http/problem.h"
 #include "extensions/http/session.h"
 #include "extensions/http/streams.h"
+#include "extensions/metrics/exposition.h"
 
 #include <event2/http.h>
 
@@ -41,11 +42,18 @@ static void serve_readiness(struct exchange *exchange)
 
 static void send_metrics(struct exchange *exchange, const struct reply *reply)
 {
-    if (reply->error)
+    AUTO_BUFFER text = {0};
+
+    if (reply->error) {
         exchange_relay(exchange, reply);
-    else
-        exchange_send(exchange, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", json_string_value(reply->body),
-                      json_string_length(reply->body));
+        return;
+    }
+    buffer_add_text(&text, json_string_value(reply->body));
+    /* With ?node=, the rest is another node's. */
+    if (!json_get(exchange->input, "node"))
+        expose_value(&text, "turnout_connections_open", "gauge", "HTTP connections.",
+                     (double)connections_count(exchange->server->connections));
+    exchange_send(exchange, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", text.data, text.length);
 }
 
 /* A workspace's file is whatever a command wrote, so a browser may only save it. */
@@ -98,7 +106,9 @@ static const struct route routes[] = {
     {"GET", API_ROOT "/recovery", VERB_LIST_RECOVERY},
     {"GET", API_ROOT "/workspaces", VERB_REPORT, "workspaces"},
     {"GET", API_ROOT "/runbooks", VERB_REPORT, "runbooks"},
+    {"GET", API_ROOT "/telegram", VERB_REPORT, "telegram"},
     {"GET", API_ROOT "/nodes", VERB_LIST_NODES},
+    {"POST", API_ROOT "/nodes/*/retire", VERB_RETIRE_NODE},
     {"GET", API_ROOT "/audit", VERB_LIST_AUDIT},
 };
 
