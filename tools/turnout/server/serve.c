@@ -6,6 +6,7 @@
 #include "engine/base/text.h"
 #include "engine/engine.h"
 #include "engine/store/migrate.h"
+#include "extensions/log/log.h"
 #include "tools/turnout/server/notify.h"
 #include "tools/turnout/server/options.h"
 #include "tools/turnout/server/postmaster.h"
@@ -100,7 +101,10 @@ static bool open_state(struct server *server, struct error *err)
         log_info("wrote a starter configuration to %s", options->config_path);
     }
     server->registry = server_options_load(options, err);
-    server->admin_token = server->registry ? state_admin_token(options->state_dir, err) : NULL;
+    if (!server->registry)
+        return false;
+    log_extension_apply(server->registry);
+    server->admin_token = state_admin_token(options->state_dir, err);
     return server->admin_token != NULL;
 }
 
