@@ -99,6 +99,8 @@ static enum transfer_verdict attempt(struct client *client, const struct client_
 {
     AUTO(transfer_clear) struct transfer transfer = {0};
 
+    if (!client_locate(client, err))
+        return TRANSFER_POSTPONED;
     transfer_start(client, &transfer, request);
     if (!transfers_run(client, request->method ? CLIENT_GIVE_UP : CLIENT_STOP_WAITING)) {
         error_set_interrupted(err);

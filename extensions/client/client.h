@@ -35,8 +35,8 @@ struct client {
     enum client_order (*consult)(void *arg);
     int wake_fds[2];
     size_t wake_count;
-    /* Called before each new attempt, since a restarted server may have moved. */
-    void (*relocate)(void *arg, struct client_address *address);
+    /* Called before each attempt, since a restarted server may have moved. False while it is known to be away. */
+    bool (*locate)(void *arg, struct client_address *address, struct error *err);
     /* Told once for each outage that is being waited out. */
     void (*on_outage)(void *arg, const char *cause);
     void *arg;

@@ -80,6 +80,8 @@ static enum pass read_both(struct client *client, struct output_reader *reader, 
     struct stream streams[OUTPUT_STREAM_COUNT] = {0};
     enum pass pass = PASS_GOES_ON;
 
+    if (!client_locate(client, err))
+        return PASS_BROKEN;
     for (size_t i = 0; i < OUTPUT_STREAM_COUNT; i++) {
         streams[i] = (struct stream){
             .transfer.sink = deliver, .reader = reader, .index = (enum output_stream)i, .follow = follow};

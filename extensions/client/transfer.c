@@ -35,6 +35,11 @@ static CURLM *connections_of(struct client *client)
     return client->connections;
 }
 
+bool client_locate(struct client *client, struct error *err)
+{
+    return !client->locate || client->locate(client->arg, &client->address, err);
+}
+
 static bool is_success(long status)
 {
     return status >= 200 && status < 300;
@@ -256,7 +261,5 @@ bool outage_endure(struct client *client, struct outage *outage, bool patient, e
     for (int64_t until_ms = now_ms + outage->pause_ms; now_ms < until_ms; now_ms = clock_elapsed_ms())
         if (!doze(client, heeded, until_ms - now_ms))
             return error_set_interrupted(err);
-    if (client->relocate)
-        client->relocate(client->arg, &client->address);
     return true;
 }

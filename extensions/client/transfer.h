@@ -26,6 +26,7 @@ struct transfer {
     char cause[CURL_ERROR_SIZE];
 };
 
+MUST_CHECK bool client_locate(struct client *client, struct error *err);
 void transfer_start(struct client *client, struct transfer *transfer, const struct client_request *request);
 /* Runs all of the client's transfers until one is done. False if an order of at least `heeded` came first. */
 MUST_CHECK bool transfers_run(struct client *client, enum client_order heeded);

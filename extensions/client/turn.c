@@ -24,6 +24,12 @@ bool turn_view_is_approval(const json_t *turn)
     return json_get(turn, "request") && text_equal(json_get_text(turn, "kind"), "human");
 }
 
+bool turn_view_is_notable(const json_t *turn)
+{
+    return json_get(turn, "summary") || json_get(turn, "request") || json_get(turn, "question") ||
+           json_get(turn, "error") || json_get_boolean(turn, "hasOutput");
+}
+
 bool turn_view_is_resting(const json_t *turn)
 {
     return text_equal(json_get_text(turn, "status"), "waiting") && !json_get(turn, "request") &&
@@ -63,7 +69,8 @@ enum turn_ending turn_view_ending(const json_t *turn)
 
     if (!turn_view_has_ended(turn))
         return ENDING_NONE;
-    if (json_object_get(result, "started"))
+    /* A blocked recovery is a human turn that repeats its command's result. */
+    if (json_object_get(result, "started") && !text_equal(json_get_text(turn, "kind"), "human"))
         return command_ending(turn, result);
     if (text_equal(outcome, "deny"))
         return ENDING_DENIED;
@@ -121,9 +128,9 @@ static bool replace(json_t **turn, json_t *newer)
     return true;
 }
 
-bool turn_refresh(struct client *client, json_t **turn, int seconds, struct error *err)
+bool turn_refresh(struct client *client, json_t **turn, double seconds, struct error *err)
 {
-    AUTO_FREE char *wait = xasprintf("%d", seconds);
+    AUTO_FREE char *wait = xasprintf("%.3f", seconds);
 
     return replace(turn, client_get(client, err, "/turns/%s?wait=%s", json_get_text(*turn, "id"), wait));
 }

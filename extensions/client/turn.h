@@ -21,6 +21,8 @@ extern const char *const turn_ending_names[];
 
 bool turn_view_has_ended(const json_t *turn);
 bool turn_view_is_approval(const json_t *turn);
+/* Consoles and instant turns are the graph's plumbing; this is true of the others. */
+bool turn_view_is_notable(const json_t *turn);
 /* A human turn that nothing but a new request ends: a console, or a blocked recovery. */
 bool turn_view_is_resting(const json_t *turn);
 enum turn_ending turn_view_ending(const json_t *turn);
@@ -32,7 +34,7 @@ char *turn_view_approvers(const json_t *turn);
 const json_t *process_view_action(const json_t *process, const char *id);
 
 /* Replaces *turn by a newer record, once it has ended or after `seconds`. It stays on failure. */
-MUST_CHECK bool turn_refresh(struct client *client, json_t **turn, int seconds, struct error *err);
+MUST_CHECK bool turn_refresh(struct client *client, json_t **turn, double seconds, struct error *err);
 /* Replaces *turn by its successor. */
 MUST_CHECK bool turn_advance(struct client *client, json_t **turn, struct error *err);
 /* Cancels that turn and no other. It fails with ERROR_STALE_TURN once the turn has ended. */

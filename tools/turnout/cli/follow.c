@@ -1,6 +1,5 @@
 #include "tools/turnout/cli/follow.h"
 
-#include "engine/base/id.h"
 #include "engine/base/text.h"
 #include "extensions/client/turn.h"
 #include "tools/turnout/cli/render.h"
@@ -227,23 +226,16 @@ bool follow_request(struct follow *follow, json_t **turn)
     return advance(follow, turn) && follow_turn(follow, turn);
 }
 
-/* Consoles and instant turns are the graph's plumbing. */
-static bool is_worth_telling(const json_t *turn)
-{
-    return json_get(turn, "summary") || json_get(turn, "request") || json_get(turn, "question") ||
-           json_get(turn, "error") || json_get_boolean(turn, "hasOutput");
-}
-
 static bool follow_step_of_process(struct follow *follow, json_t **turn, int *status) /* NOLINT(misc-no-recursion) */
 {
     const char *summary = json_get_text(*turn, "summary");
 
-    if (follow->narrates && is_worth_telling(*turn))
+    if (follow->narrates && turn_view_is_notable(*turn))
         put_line(stderr, STYLE_STRONG, "==> %s%s%s", json_get_text(*turn, "name"), summary ? ": " : "",
                  summary ? summary : "");
     if (!follow_turn(follow, turn))
         return false;
-    if (!is_worth_telling(*turn))
+    if (!turn_view_is_notable(*turn))
         return true;
     if (follow->narrates)
         narrate_ending(follow, *turn, "    ");

@@ -128,16 +128,13 @@ bool location_find(struct location *location, const struct invocation *invocatio
         return client_address_set(&location->address, saved.url, token ? token : saved.token, err);
 
     location->state_dir = state_dir_resolve(state_dir, err);
-    location->uses_admin_token = !token;
-    return location->state_dir && read_state_dir(location->state_dir, token, &location->address, err);
+    location->given_token = token;
+    /* A server that is merely away may be restarting, so that is left to the client's patience. */
+    return location->state_dir &&
+           (location_refresh(location, &location->address, err) || err->code == ERROR_NODE_UNAVAILABLE);
 }
 
-void location_refresh(const struct location *location, struct client_address *address)
+bool location_refresh(const struct location *location, struct client_address *address, struct error *err)
 {
-    struct client_address fresh = {0};
-    struct error unused = {0};
-
-    if (location->state_dir &&
-        read_state_dir(location->state_dir, location->uses_admin_token ? NULL : address->token, &fresh, &unused))
-        *address = fresh;
+    return !location->state_dir || read_state_dir(location->state_dir, location->given_token, address, err);
 }

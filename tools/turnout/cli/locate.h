@@ -7,14 +7,14 @@
 struct location {
     struct client_address address;
     char *state_dir; /* set when the URL came from one */
-    bool uses_admin_token;
+    const char *given_token;
 };
 
 /* With `token` NULL, it is the saved login's or the state directory's. The caller frees `state_dir`. */
 MUST_CHECK bool location_find(struct location *location, const struct invocation *invocation, const char *token,
                               struct error *err);
-/* Reads the state directory again, if there is one. The address stays as it is while that says nothing. */
-void location_refresh(const struct location *location, struct client_address *address);
+/* Reads the state directory again, if there is one. False while no server is running there. */
+MUST_CHECK bool location_refresh(const struct location *location, struct client_address *address, struct error *err);
 
 /* The caller frees it. */
 char *login_path(struct error *err);

@@ -26,9 +26,9 @@ static enum client_order consult(void *arg)
     return CLIENT_GO_ON;
 }
 
-static void relocate(void *arg, struct client_address *address)
+static bool locate(void *arg, struct client_address *address, struct error *err)
 {
-    location_refresh(&((struct session *)arg)->location, address);
+    return location_refresh(&((struct session *)arg)->location, address, err);
 }
 
 static void on_outage(void *arg, const char *cause)
@@ -51,7 +51,7 @@ bool session_prepare(struct session *session, const struct invocation *invocatio
                                       .patience_ms = USUAL_PATIENCE_MS,
                                       .first_patience_ms = FIRST_PATIENCE_MS,
                                       .consult = consult,
-                                      .relocate = relocate,
+                                      .locate = locate,
                                       .on_outage = on_outage,
                                       .arg = session};
     if (patience && !duration_parse(patience, &session->client.patience_ms))

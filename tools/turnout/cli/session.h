@@ -15,10 +15,10 @@
 #define JSON_OPTION {"json", NULL, "Print the API's records as JSON"}
 #define YES_OPTION {"yes", NULL, "Do not ask for confirmation", 'y'}
 #define LIMIT_OPTION(help) {"limit", "N", help, 'n'}
+#define URL_OPTION {"url", "URL", "The server, if it is not the one on this machine", .variable = "TURNOUT_URL"}
 #define CLIENT_OPTIONS(...) (const struct option_def[]){__VA_ARGS__, SERVER_OPTIONS, {0}}
 #define SERVER_OPTIONS \
-    {"url", "URL", "The server; the token comes from TURNOUT_TOKEN or the login", .variable = "TURNOUT_URL"}, \
-    STATE_DIR_OPTION, \
+    URL_OPTION, STATE_DIR_OPTION, \
     {"retry-for", "TIME", "How long to wait for a server that is away (5m)", .variable = "TURNOUT_RETRY_FOR"}
 /* clang-format on */
 

@@ -95,8 +95,7 @@ static const json_t *turn_of_interest(const json_t *turns)
     for (size_t i = json_array_size(turns); i-- > 0;) {
         const json_t *turn = json_array_get(turns, i);
 
-        if (json_get(turn, "summary") || json_get(turn, "request") || json_get(turn, "question") ||
-            json_get(turn, "error"))
+        if (turn_view_is_notable(turn))
             return turn;
     }
     return NULL;
