@@ -10,6 +10,7 @@ program_sources += files(
   'listing.c',
   'locate.c',
   'logs.c',
+  'mcp.c',
   'printer.c',
   'render.c',
   'run.c',
@@ -19,7 +20,7 @@ program_sources += files(
   'submit.c',
   'terminal.c',
 )
-program_dependencies += [api_client, dependency('libedit')]
+program_dependencies += [api_client, mcp, dependency('libedit')]
 
 foreach name : [
   'run',
@@ -29,6 +30,7 @@ foreach name : [
   'approve',
   'deny',
   'answer',
+  'mcp',
   'ls',
   'show',
   'logs',
