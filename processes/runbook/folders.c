@@ -1,0 +1,137 @@
+#include "processes/runbook/folders.h"
+
+#include "engine/base/file.h"
+#include "processes/runbook/inventory.h"
+#include "processes/workspace/path.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FILES_MAX = 1000 };
+
+static bool can_write(const struct workspace *workspace, const char *path)
+{
+    const json_t *mount = NULL;
+    size_t index = 0;
+
+    json_array_foreach (workspace->mounts, index, mount) {
+        AUTO_FREE char *mounted = path_canonical(json_get_text(mount, "path"), NULL);
+
+        if (json_get_boolean(mount, "writable") && path_is_within(path, mounted))
+            return true;
+    }
+    return path_is_within(path, workspace->path);
+}
+
+/* Every folder on the way counts, since a link inside a workspace could be pointed elsewhere. */
+static const struct workspace *find_writer(const struct workspaces *workspaces, const char *path)
+{
+    AUTO_FREE char *part = xstrdup(path);
+
+    for (char *slash = part + strlen(part); slash && slash > part; slash = strrchr(part, '/')) {
+        *slash = '\0';
+        AUTO_FREE char *real = path_canonical(part, NULL);
+        for (size_t i = 0; i < workspaces->count; i++)
+            if (can_write(&workspaces->items[i], real))
+                return &workspaces->items[i];
+    }
+    return NULL;
+}
+
+static json_t *read_file(const char *path, const struct workspaces *workspaces)
+{
+    AUTO_BUFFER bytes = {0};
+    struct error err = {0};
+    struct stat status;
+
+    if (find_writer(workspaces, path))
+        return inventory_refused_file(path, "it links to a file inside a workspace, whose users could change it");
+    if (stat(path, &status) != 0)
+        return inventory_refused_file(path, strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return inventory_refused_file(path, "it is not an ordinary file");
+    if (!file_read(path, DOCUMENT_MAX_BYTES, &bytes, &err))
+        return inventory_refused_file(path, err.code == ERROR_TOO_LARGE ? "the file is over 1 MiB" : err.message);
+    return inventory_file(path, buffer_text(&bytes), bytes.length);
+}
+
+/* Hidden files are editors' locks and the like. */
+static int is_runbook(const struct dirent *entry)
+{
+    const char *suffix = strrchr(entry->d_name, '.');
+
+    return entry->d_name[0] != '.' && suffix && (strcasecmp(suffix, ".yaml") == 0 || strcasecmp(suffix, ".yml") == 0);
+}
+
+static int by_name(const struct dirent **left, const struct dirent **right)
+{
+    return strcmp((*left)->d_name, (*right)->d_name);
+}
+
+static void read_folder(const char *folder, const struct workspaces *workspaces, json_t *files)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_runbook, by_name);
+    AUTO_FREE char *fault = count < 0           ? xasprintf("cannot read this runbook folder: %s", strerror(errno))
+                            : count > FILES_MAX ? xasprintf("only the first %d files of a folder are read", FILES_MAX)
+                                                : NULL;
+
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE char *path = path_join(folder, entries[i]->d_name);
+
+        if (i < FILES_MAX)
+            json_push(files, read_file(path, workspaces));
+        free(entries[i]);
+    }
+    free(entries);
+    if (fault)
+        json_push(files, inventory_refused_file(folder, fault));
+}
+
+/* Links are not resolved, so that a file keeps its path when one is pointed at a new release. */
+static char *folder_path(const char *text, const char *config_path)
+{
+    AUTO_FREE char *beside = path_canonical(".", config_path);
+    char *path = text[0] == '/' ? xstrdup(text) : path_join(beside, text + (text_starts_with(text, "./") ? 2 : 0));
+
+    for (size_t end = strlen(path); end > 1 && path[end - 1] == '/'; end--)
+        path[end - 1] = '\0';
+    return path;
+}
+
+static bool check_folder(const struct config_node *node, const char *folder, const struct workspaces *workspaces,
+                         struct error *err)
+{
+    const struct workspace *writer = find_writer(workspaces, folder);
+
+    return !writer ||
+           config_fail(node, err,
+                       "the runbook folder %s is inside the workspace '%s' or one of its writable mounts, so "
+                       "its users could approve their own commands; move it out",
+                       folder, writer->name);
+}
+
+json_t *folders_read(const struct config_node *paths, const char *config_path, const struct workspaces *workspaces,
+                     struct error *err)
+{
+    AUTO_JSON *listed = json_pack("[s]", "runbooks");
+    AUTO_JSON *done = json_array();
+    AUTO_JSON *files = json_array();
+
+    if (!config_texts(paths, &listed, err))
+        return NULL;
+    for (size_t i = 0; i < json_array_size(listed); i++) {
+        AUTO_FREE char *folder = folder_path(json_string_value(json_array_get(listed, i)), config_path);
+
+        if (json_has_text(done, folder) || (!paths && (!config_path || access(folder, F_OK) != 0)))
+            continue;
+        if (!check_folder(paths ? paths->items[i] : NULL, folder, workspaces, err))
+            return NULL;
+        read_folder(folder, workspaces, files);
+        json_push(done, json_text(folder));
+    }
+    return json_incref(files);
+}
