@@ -96,7 +96,8 @@ START_TEST(compiles_to_an_ordinary_definition)
 
         buffer_printf(&graph, "%s%s:", text_at(turn, "name"), text_equal(text_at(turn, "kind"), "human") ? "?" : "");
         for (size_t j = 0; j < json_array_size(at(turn, "edges")); j++)
-            buffer_printf(&graph, " %s>%s", text_at(turn, textf("edges.%zu.on", j)), text_at(turn, textf("edges.%zu.to", j)));
+            buffer_printf(&graph, " %s>%s", text_at(turn, textf("edges.%zu.on", j)),
+                          text_at(turn, textf("edges.%zu.to", j)));
         buffer_add_char(&graph, '\n');
     }
     ck_assert_str_eq(graph.data, "open_runbook: opened>hold_workspace needs_approval>await_approval\n"
@@ -134,7 +135,8 @@ static const struct {
     {HEAD "env: {INPUT_X: 1}\n" ONE_TURN, ":3: variables that start with INPUT_"},
     {HEAD "start: og\n" ONE_TURN, ":3: unknown turn 'og'"},
     {HEAD "start: completed\n" ONE_TURN, ":3: start must name a turn"},
-    {HEAD "turns:\n  go:\n    run: x\n    next:\n      success: complete", ":7: unknown target 'complete'; did you mean"},
+    {HEAD "turns:\n  go:\n    run: x\n    next:\n      success: complete",
+     ":7: unknown target 'complete'; did you mean"},
     {HEAD "turns:\n  go: {run: x, next: {sucess: completed}}", ":4: unknown outcome 'sucess'; did you mean 'success'?"},
     {HEAD "turns:\n  go: {run: x, next: {success: }}", ":4: success may not be empty"},
     {HEAD "turns:\n  go: {run: x, next: completed}", ":4: next must be a map"},
@@ -153,16 +155,20 @@ static const struct {
     {HEAD "inputs: {x: {type: numbr}}\n" ONE_TURN, "did you mean 'number'?"},
     {HEAD "inputs: {x: {type: choice}}\n" ONE_TURN, ":3: the input x needs at least one choice"},
     {HEAD "inputs: {x: {choices: [a], default: b}}\n" ONE_TURN, ":3: the default of the input x must be one of: a"},
-    {HEAD "inputs: {x: {type: number, pattern: a}}\n" ONE_TURN, ":3: pattern does not apply to an input of type number"},
+    {HEAD "inputs: {x: {type: number, pattern: a}}\n" ONE_TURN,
+     ":3: pattern does not apply to an input of type number"},
     {HEAD "inputs: {x: {pattern: '('}}\n" ONE_TURN, ":3: the pattern is not a POSIX extended expression"},
     {HEAD "inputs: {x: {pattern: 'v\\d+'}}\n" ONE_TURN, "write [0-9] for \\d"},
     {HEAD "inputs: {x: {pattern: '((a{999}){999}){999}'}}\n" ONE_TURN, "repeats too much"},
     {HEAD "inputs: {x: }\nturns:\n  go: {ask: Why?, as: x}", ":5: 'x' would set the same variable as the input 'x'"},
-    {HEAD "inputs: {host: }\nturns:\n  go: {runbook: smoke, with: {target: $hots}}", ":5: unknown input or answer 'hots'"},
+    {HEAD "inputs: {host: }\nturns:\n  go: {runbook: smoke, with: {target: $hots}}",
+     ":5: unknown input or answer 'hots'"},
     {HEAD "inputs: {host: }\nturns:\n  go: {runbook: smoke, with: {target: 'www.$host'}}", "never pasted into text"},
-    {HEAD "turns:\n  go: {runbook: smok, next: {success: completed}}", ":4: unknown runbook 'smok'; did you mean 'smoke'?"},
+    {HEAD "turns:\n  go: {runbook: smok, next: {success: completed}}",
+     ":4: unknown runbook 'smok'; did you mean 'smoke'?"},
     {HEAD "turns:\n  go: {runbook: a, next: {success: completed}}", ":4: the runbook 'a' includes itself"},
-    {HEAD "turns:\n  go: {runbook: smoke, next: {success: completed}}", ":4: in `with` for the runbook 'smoke', target is required"},
+    {HEAD "turns:\n  go: {runbook: smoke, next: {success: completed}}",
+     ":4: in `with` for the runbook 'smoke', target is required"},
     {HEAD "turns:\n  go: {runbook: smoke, with: {tag: x}, next: {success: completed}}", "has no input 'tag'"},
     {"id: a\nworkspace: ap\n" ONE_TURN, ":2: unknown workspace 'ap'; did you mean 'app'?"},
     {"id: local_shell_process\nworkspace: app\n" ONE_TURN, ":1: 'local_shell_process' is the id of a built-in"},
@@ -193,15 +199,18 @@ START_TEST(the_way_a_file_is_saved_leaves_its_revision_alone)
         replaced(replaced(sample, "{run: ./ship, timeout: 10m, next: {success: settle, unknown: gate}}",
                           "\n    next: {unknown: gate, success: settle}\n    timeout: 600\n    run: |\n      ./ship"),
                  "\n", "\r\n"),
-        replaced(replaced(sample, "timeout: 10m, next: {success: gate}", "<<: &slow {timeout: 10m}, next: {success: gate}"),
-                 "./ship, timeout: 10m", "./ship, <<: *slow"),
+        replaced(
+            replaced(sample, "timeout: 10m, next: {success: gate}", "<<: &slow {timeout: 10m}, next: {success: gate}"),
+            "./ship, timeout: 10m", "./ship, <<: *slow"),
     };
 
     ck_assert_uint_eq(strlen(revision), 16);
     for (size_t i = 0; i < COUNT_OF(alike); i++)
         assert_at(take(STRINGS(alike[i], smoke), NULL).items, "0.revision", revision);
-    ck_assert_str_ne(text_at(take(STRINGS(replaced(sample, "./ship", "./sink"), smoke), NULL).items, "0.revision"), revision);
-    ck_assert_str_ne(text_at(take(STRINGS(sample, replaced(smoke, "true'", "false'")), NULL).items, "0.revision"), revision);
+    ck_assert_str_ne(text_at(take(STRINGS(replaced(sample, "./ship", "./sink"), smoke), NULL).items, "0.revision"),
+                     revision);
+    ck_assert_str_ne(text_at(take(STRINGS(sample, replaced(smoke, "true'", "false'")), NULL).items, "0.revision"),
+                     revision);
 }
 
 START_TEST(size_and_depth_are_bounded)
@@ -214,11 +223,13 @@ START_TEST(size_and_depth_are_bounded)
     for (int i = 1; i < 28; i++)
         buffer_printf(&bomb, "a%d: &a%d [*a%d, *a%d, *a%d]\n", i, i, i - 1, i - 1, i - 1);
     assert_contains(text_at(take(STRINGS(bomb.data), NULL).items, "0.detail"), "aliases are expanded");
-    assert_contains(text_at(take(STRINGS(textf(HEAD ONE_TURN "#%*s", 1 << 20, "")), NULL).items, "0.detail"), "over 1 MiB");
+    assert_contains(text_at(take(STRINGS(textf(HEAD ONE_TURN "#%*s", 1 << 20, "")), NULL).items, "0.detail"),
+                    "over 1 MiB");
 
     buffer_add_text(&wordy, HEAD "turns:\n");
     for (int i = 0; i < 5; i++)
-        buffer_printf(&wordy, "  t%d: {run: echo %060000d, next: {success: t%d, failure: completed}}\n", i, 0, (i + 1) % 5);
+        buffer_printf(&wordy, "  t%d: {run: echo %060000d, next: {success: t%d, failure: completed}}\n", i, 0,
+                      (i + 1) % 5);
     assert_contains(text_at(take(STRINGS(wordy.data), NULL).items, "0.detail"), "more than an approval can show");
 
     for (int i = 1; i <= NESTING_MAX; i++)
@@ -230,12 +241,13 @@ START_TEST(size_and_depth_are_bounded)
 
 START_TEST(the_inventory_gives_each_reason)
 {
-    json_t *items = take(STRINGS(HEAD ONE_TURN, HEAD ONE_TURN, "id: old\nworkspace: app\n" ONE_TURN, "id: old\nbroken: 1",
-                                 "id: b\nworkspace: gone\n" ONE_TURN, including("c", "workspace: app", "old"),
-                                 including("d", "workspace: app", "c")),
+    json_t *items = take(STRINGS(HEAD ONE_TURN, HEAD ONE_TURN, "id: old\nworkspace: app\n" ONE_TURN,
+                                 "id: old\nbroken: 1", "id: b\nworkspace: gone\n" ONE_TURN,
+                                 including("c", "workspace: app", "old"), including("d", "workspace: app", "c")),
                          NULL)
                         .items;
-    const char *const reasons[] = {"null", "same_id", "disabled", "disabled", "no_such_workspace", "invalid", "invalid"};
+    const char *const reasons[] = {"null",    "same_id", "disabled", "disabled", "no_such_workspace",
+                                   "invalid", "invalid"};
 
     for (size_t i = 0; i < COUNT_OF(reasons); i++) {
         assert_at(items, textf("%zu.reason", i), reasons[i]);
