@@ -312,6 +312,13 @@ static void enter_run(struct step *step)
     step->cause = NULL;
 }
 
+/* Under an exclusive parent it has no place in the fence yet, and it needs one to block it. */
+static void enter_blocked(struct step *step)
+{
+    step_claim_fence(step, step->process->scope, 0);
+    recovery_enter(step);
+}
+
 static bool resolve_run(struct step *step, struct error *err)
 {
     const char *name = json_get_text(step->process->memo, "resumeAt");
@@ -485,6 +492,11 @@ const struct turn_def model_approval = {.name = APPROVAL_NAME,
 const struct turn_def model_hold = {
     .name = HOLD_NAME, .enter = enter_hold, .granted = take_hold, .interrupt = interrupt_plainly};
 
-const struct turn_def model_blocked = {RECOVERY_TURN, .edges = EDGES({RECOVERY_ACTION, .act = resolve_run})};
+const struct turn_def model_blocked = {.name = BLOCKED_NAME,
+                                       .kind = TURN_HUMAN,
+                                       .edges = EDGES({RECOVERY_ACTION, .act = resolve_run}),
+                                       .attention = "recovery",
+                                       .blocks = true,
+                                       .enter = enter_blocked};
 
 const struct turn_def model_halted = {.name = HALTED_NAME, .enter = halt};

@@ -97,8 +97,7 @@ START_TEST(a_child_in_another_workspace_is_under_its_rules)
 {
     put_runbook("both", "preapproved: [oncall, dev]\nenv: {FROM: runbook}\n"
                         "turns: {call: {runbook: dump, next: {success: completed}}}");
-    put_runbook("dump",
-                "workspace: db\nturns: {dump: {run: echo $FROM ${ZONE-none} > dumped, next: {success: completed}}}");
+    put_runbook("dump", "workspace: db\nturns: {dump: {run: echo $FROM $ZONE > dumped, next: {success: completed}}}");
     site_start("env: {ZONE: app}");
 
     assert_refused(try_launch("dev", "both", "{}"), 403, "forbidden");
@@ -113,7 +112,7 @@ START_TEST(a_child_in_another_workspace_is_under_its_rules)
     act("oncall", process, "retry", "{}");
     act("dba", child_of(process, "call"), "allow", "{}");
     assert_at(at_rest(process), "status", "completed");
-    ck_assert_str_eq(read_file(scratch("db/dumped")), "runbook none\n");
+    ck_assert_str_eq(read_file(scratch("db/dumped")), "runbook\n");
 }
 
 static void reconfigure(const char *old, const char *new)
