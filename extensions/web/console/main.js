@@ -15,6 +15,7 @@ import { processPage, turnPage } from "./pages/process.js";
 import { recoveryPage } from "./pages/recovery.js";
 import { openSession, signInPage } from "./pages/sign-in.js";
 import { tokensPage } from "./pages/tokens.js";
+import { workspacesPage } from "./pages/workspaces.js";
 import { applyTheme, Frame } from "./parts/frame.js";
 import { emptyState, toast } from "./parts/widgets.js";
 
@@ -29,6 +30,7 @@ const ROUTES = [
   [/^\/processes\/(\w+)$/, "Process", processPage],
   [/^\/processes\/(\w+)\/files$/, "Files", filesPage],
   [/^\/turns\/(\w+)$/, "Turn", turnPage],
+  [/^\/workspaces$/, "Workspaces", workspacesPage],
   [/^\/recovery$/, "Recovery", recoveryPage],
   [/^\/tokens$/, "Tokens", tokensPage],
   [/^\/nodes$/, "Nodes", nodesPage],

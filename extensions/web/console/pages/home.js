@@ -3,6 +3,7 @@ import { get, getList } from "../lib/api.js";
 import { fill, h, keyedList } from "../lib/dom.js";
 import { icon } from "../parts/icons.js";
 import { live, liveList } from "../parts/live.js";
+import { launchLink, nodePicker, readLiveNodes } from "../parts/node-picker.js";
 import { drawProcessRow } from "../parts/process-row.js";
 import { emptyState } from "../parts/widgets.js";
 
@@ -137,30 +138,50 @@ function drawRecent({ signal, query, me }, definitions) {
   return h("section", { class: "stack recent", "aria-label": "Recent" }, h("h2", {}, "Recent"), filters, list.element);
 }
 
-/** @param {Definition[]} definitions */
-function drawLaunchers(definitions) {
-  const cards = definitions.map(({ id, title, description, fields }) => {
-    const isShell = fields.some(({ name }) => name === "initialCommand");
-    const text = h("span", "row-text", h("strong", {}, title), description && h("span", {}, description));
-    const link = { class: "card launcher", href: `#/launch/${encodeURIComponent(id)}` };
-    return h("li", {}, h("a", link, h("span", "row-marker", icon(isShell ? "terminal" : "graph")), text));
+/**
+ * @param {Definition} definition
+ * @param {string} [node]
+ */
+function drawLauncher({ id, title, description, fields }, node) {
+  const isShell = fields.some(({ name }) => name === "initialCommand");
+  const text = h("span", "row-text", h("strong", {}, title), description && h("span", {}, description));
+  const link = { class: "card launcher", href: launchLink(id, node) };
+  return h("li", {}, h("a", link, h("span", "row-marker", icon(isShell ? "terminal" : "graph")), text));
+}
+
+/**
+ * @param {Visit} visit
+ * @param {string[]} nodes
+ */
+function drawLaunchers({ signal, me }, nodes) {
+  /** @type {string | undefined} */
+  let node;
+  const list = liveList(signal, {
+    path: "/definitions",
+    query: () => ({ node }),
+    listClass: "",
+    key: (/** @type {Definition} */ { id }) => `${node} ${id}`,
+    draw: (definition) => drawLauncher(definition, node),
+    empty: () =>
+      emptyState("user", "Nothing to launch", "An admin can make you an operator of a shell or a workspace."),
+    concerns: () => false,
   });
-  const none = emptyState("user", "Nothing to launch", "An admin can make you an operator of a shell or a workspace.");
-  const section = { class: "stack launchers", "aria-label": "Launch" };
-  return h("section", section, h("h2", {}, "Launch"), cards.length ? h("ul", {}, cards) : none);
+  const picker = nodePicker(nodes, me.node, (name) => {
+    node = name;
+    list.refresh();
+  });
+  const heading = h("div", "section-header", h("h2", {}, "Launch"), picker);
+  return h("section", { class: "stack launchers", "aria-label": "Launch" }, heading, list.element);
 }
 
 /** @param {Visit} visit */
 export function homePage(visit) {
   const content = h("div", "home");
-  let shown = "";
   const update = async () => {
-    /** @type {Definition[]} */
-    const definitions = (await getList("/definitions")).items;
-    if (shown === JSON.stringify(definitions)) return;
-    shown = JSON.stringify(definitions);
+    if (content.hasChildNodes()) return;
+    const [{ items: definitions }, nodes] = await Promise.all([getList("/definitions"), readLiveNodes()]);
     const recent = drawRecent(visit, definitions);
-    fill(content, h("h1", "unseen", "Home"), drawNow(visit, definitions), drawLaunchers(definitions), recent);
+    fill(content, h("h1", "unseen", "Home"), drawNow(visit, definitions), drawLaunchers(visit, nodes), recent);
   };
   return live(visit.signal, content, update, { concerns: () => false }).element;
 }

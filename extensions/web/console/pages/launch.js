@@ -5,44 +5,27 @@ import { recall, remember } from "../lib/memory.js";
 import { Fields, form } from "../parts/form.js";
 import { drawGraph } from "../parts/graph.js";
 import { live } from "../parts/live.js";
+import { launchLink, nodePicker, readLiveNodes } from "../parts/node-picker.js";
 import { button, pageHeader } from "../parts/widgets.js";
 
 /** @import {Definition, Field, Values, Visit} from "../lib/types.js" */
 
 const RECENT_MAX = 5;
 
-// No definition's field can have these names.
+/** No definition's field can have this name. */
 const TITLE = "$title";
-const NODE = "$node";
-
-/**
- * @param {string[]} nodes
- * @param {string} here
- * @returns {Field[]}
- */
-function commonFields(nodes, here) {
-  const node = {
-    name: NODE,
-    type: "choice",
-    label: "Node",
-    choices: nodes,
-    default: here,
-    help: "The machine to run on.",
-  };
-  return [...(nodes.length > 1 ? [node] : []), { name: TITLE, type: "string", label: "Title" }];
-}
 
 /**
  * @param {Definition} definition
+ * @param {string | undefined} node
  * @param {Values} values
  */
-async function launch(definition, { [TITLE]: title, [NODE]: node, ...input }) {
+async function launch(definition, node, { [TITLE]: title, ...input }) {
   try {
     return await change("/processes", { definition: definition.id, input, title, node });
   } catch (error) {
-    for (const fault of error instanceof ApiError ? error.errors : []) {
-      if (!definition.fields.some(({ name }) => name === fault.field)) fault.field = `$${fault.field}`;
-    }
+    const fault = error instanceof ApiError && error.errors.find(({ field }) => field === "title");
+    if (fault && !definition.fields.some(({ name }) => name === "title")) fault.field = TITLE;
     throw error;
   }
 }
@@ -60,16 +43,16 @@ function describe(fields, values) {
 /**
  * @param {Visit} visit
  * @param {Definition} definition
- * @param {string[]} nodes
+ * @param {string | undefined} node
  */
-function drawForm({ me }, definition, nodes) {
-  const described = [...definition.fields, ...commonFields(nodes, me.node)];
+function drawForm({ me }, definition, node) {
+  const described = [...definition.fields, { name: TITLE, type: "string", label: "Title" }];
   const fields = new Fields(described);
   const memory = `actor:${me.actor}:launch:${definition.id}`;
   /** @type {Values[]} */
   const recent = recall(memory);
 
-  // Settings come back by themselves. A command, and the machine that it runs on, only when asked for.
+  // Settings come back by themselves. A command or a switch does only when asked for.
   const settings = definition.fields.filter(({ type }) => type !== "text" && type !== "boolean");
   fields.set(Object.fromEntries(settings.map(({ name }) => [name, recent[0]?.[name]])));
   const chips = recent
@@ -78,7 +61,7 @@ function drawForm({ me }, definition, nodes) {
 
   /** @param {Values} values */
   const run = async (values) => {
-    const { process } = await launch(definition, values);
+    const { process } = await launch(definition, node, values);
     remember(memory, values, RECENT_MAX);
     location.hash = `#/processes/${process.id}`;
   };
@@ -92,17 +75,18 @@ export function launchPage(visit) {
   const content = h("div");
   const update = async () => {
     if (content.hasChildNodes()) return;
-    const [definitions, nodes] = await Promise.all([getList("/definitions"), getList("/nodes")]);
+    const node = visit.query.get("node") ?? undefined;
+    const [definitions, nodes] = await Promise.all([getList("/definitions", { node }), readLiveNodes()]);
     /** @type {Definition | undefined} */
     const definition = definitions.items.find(({ id }) => id === visit.id);
     if (!definition) throw new ApiError(404, { detail: `There is no launcher “${visit.id}” that you may use.` });
-    const names = nodes.items.filter(({ up }) => up).map(({ name }) => name);
+    const picker = nodePicker(nodes, node ?? visit.me.node, (name) => location.assign(launchLink(visit.id, name)));
     const graph = h("section", "card padded stack", h("h2", {}, "Graph"), drawGraph(definition));
     visit.setTitle(definition.title);
     fill(
       content,
-      pageHeader(definition.title, definition.description),
-      h("div", "split", h("div", "card padded", drawForm(visit, definition, names)), graph),
+      pageHeader(definition.title, definition.description, picker),
+      h("div", "split", h("div", "card padded", drawForm(visit, definition, node)), graph),
     );
   };
   return live(visit.signal, content, update, { concerns: () => false }).element;

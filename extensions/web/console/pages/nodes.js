@@ -56,8 +56,7 @@ export function nodesPage({ me, signal }) {
       ]),
     empty: () => emptyState("graph", "No nodes", ""),
     concerns: () => false,
+    everyMs: REFRESH_MS,
   });
-  const timer = setInterval(list.refresh, REFRESH_MS);
-  signal.addEventListener("abort", () => clearInterval(timer));
   return h("div", {}, pageHeader("Nodes", "A process stays on the node where it was launched."), list.element);
 }

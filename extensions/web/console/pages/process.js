@@ -1,5 +1,5 @@
 // One process: its timeline and controls, beside its graph.
-import { ApiError, get } from "../lib/api.js";
+import { get } from "../lib/api.js";
 import { h, region } from "../lib/dom.js";
 import { time, visible, words } from "../lib/format.js";
 import { drawVerbs } from "../parts/actions.js";
@@ -7,13 +7,15 @@ import { commandAction, Dock } from "../parts/dock.js";
 import { drawGraph } from "../parts/graph.js";
 import { icon } from "../parts/icons.js";
 import { live } from "../parts/live.js";
+import { readLiveNodes } from "../parts/node-picker.js";
 import { processStatus } from "../parts/status.js";
 import { Timeline } from "../parts/timeline.js";
-import { badge, button, copy, facts, menu, meta, pageHeader } from "../parts/widgets.js";
+import { badge, button, copy, facts, menu, meta, notice, pageHeader } from "../parts/widgets.js";
 
 /** @import {Definition, Process, Turn, Visit} from "../lib/types.js" */
 
 const NEAR_PX = 60;
+const NODE_CHECK_MS = 15_000; // The change feed says nothing of a node that goes down or comes back.
 
 /**
  * Keeps the end of the timeline in view as it grows, until the reader scrolls away from it.
@@ -90,17 +92,6 @@ function valuesToRepeat({ result }) {
   return { command, cwd, timeoutSeconds: timeoutMs ? timeoutMs / 1000 : "" };
 }
 
-/**
- * History still reads when its definition is no longer loaded.
- * @param {string} id
- * @returns {Promise<Definition | null>}
- */
-function readDefinition(id) {
-  return get(`/processes/${id}/definition`).catch((error) =>
-    error instanceof ApiError && error.status === 404 ? null : Promise.reject(error),
-  );
-}
-
 /** @param {Visit} visit */
 export function processPage({ id, me, signal, setTitle }) {
   const [header, graph, details] = [h("div"), h("div"), h("div")];
@@ -123,7 +114,10 @@ export function processPage({ id, me, signal, setTitle }) {
   const update = async () => {
     /** @type {Process} */
     const process = await get(`/processes/${id}`, {}, signal);
-    [definition] = await Promise.all([definition ?? readDefinition(id), timeline.readNews()]);
+    // History still reads when its node is down, or its definition is no longer loaded.
+    const nodeIsDown = process.node !== me.node && !(await readLiveNodes()).includes(process.node);
+    const readDefinition = () => (nodeIsDown ? null : get(`/processes/${id}/definition`).catch(() => null));
+    [definition] = await Promise.all([definition ?? readDefinition(), timeline.readNews()]);
     if (signal.aborted) return;
     const { label } = processStatus(process);
     setTitle(process.title);
@@ -131,13 +125,17 @@ export function processPage({ id, me, signal, setTitle }) {
     dock.update(process, timeline.turns);
     column.classList.toggle("takes-commands", Boolean(commandAction(process)));
     if (announcement.textContent !== label) announcement.textContent = label;
-    show.header([process.title, label, process.can, process.archived], () => drawHeader(process, definition));
+    show.header([process.title, label, process.can, process.archived, nodeIsDown, !definition], () => [
+      drawHeader(process, definition),
+      nodeIsDown && notice("warn", `The node ${process.node} is down. This is what it last recorded.`),
+    ]);
     show.details([process.params, process.state], () => drawDetails(process));
-    show.graph([process.lastSeq, timeline.turns.at(-1)?.id], () =>
-      definition ? drawGraph(definition, process, timeline.turns) : h("p", "lead", "Its definition is not loaded."),
+    show.graph([process.lastSeq, !definition, timeline.turns[0]?.id, timeline.turns.at(-1)?.id], () =>
+      definition ? drawGraph(definition, process, timeline.turns) : h("p", "lead", "Its definition is not available."),
     );
   };
-  return live(signal, content, update, { concerns: (changed) => changed.has(id), restMs: 80 }).element;
+  return live(signal, content, update, { concerns: (changed) => changed.has(id), restMs: 80, everyMs: NODE_CHECK_MS })
+    .element;
 }
 
 /**

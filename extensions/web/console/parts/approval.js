@@ -23,8 +23,8 @@ function drawDiff(diff) {
   return h("pre", "diff", coloured, rest);
 }
 
-/** @param {ApprovalRequest} request */
-function drawSandbox({ sandbox, network }) {
+/** @param {{sandbox: string | null, network?: boolean}} rules */
+export function drawSandbox({ sandbox, network }) {
   if (sandbox === "none") return badge({ label: "Not sandboxed", tone: "bad", icon: "alert" });
   return sandbox && (network === undefined ? sandbox : `${sandbox}, ${network ? "with" : "no"} network`);
 }

@@ -25,8 +25,18 @@ function drawAccount(me, signOut) {
     return button([label, icon("check")], choose, `plain theme-${name}`);
   });
   const about = h("p", {}, `Turnout ${me.version} on ${me.node}`);
+  const tokens = h("a", { class: "button plain", href: "#/tokens" }, "Tokens");
   const face = [icon("user"), h("span", {}, me.actor)];
-  return menu(face, `${me.actor}'s menu`, about, themes, h("hr"), button("Sign out", signOut, "plain"));
+  return menu(
+    face,
+    `${me.actor}'s menu`,
+    about,
+    tokens,
+    h("hr"),
+    themes,
+    h("hr"),
+    button("Sign out", signOut, "plain"),
+  );
 }
 
 export class Frame {
@@ -43,8 +53,9 @@ export class Frame {
   constructor(me, signOut) {
     this.links = [
       h("a", { href: "#/" }, "Home", this.#counts.home),
+      h("a", { href: "#/workspaces" }, "Workspaces"),
       h("a", { href: "#/recovery" }, "Recovery", this.#counts.recovery),
-      h("a", { href: "#/tokens" }, "Tokens"),
+
       ...(me.admin ? [h("a", { href: "#/nodes" }, "Nodes"), h("a", { href: "#/audit" }, "Audit")] : []),
     ];
     const brand = h("a", { class: "brand", href: "#/" }, h("img", { src: "console/icon.svg", alt: "" }), "Turnout");

@@ -16,28 +16,30 @@ const PAGE_SIZE = 25;
  * @param {AbortSignal} signal
  * @param {HTMLElement} content
  * @param {() => Promise<void>} update
- * @param {{concerns?: (changed: Set<string>) => boolean, restMs?: number}} [options]
+ * @param {{concerns?: (changed: Set<string>) => boolean, restMs?: number, everyMs?: number}} [options]
+ *   `everyMs` is for what can change without the feed's knowing.
  */
-export function live(signal, content, update, { concerns = () => true, restMs = 500 } = {}) {
+export function live(signal, content, update, { concerns = () => true, restMs = 500, everyMs } = {}) {
   const element = h("div", "live", loading());
-  let retry = 0;
+  let timer = 0;
 
   /** @param {unknown} error */
   const showFailure = (error) => {
     const status = error instanceof ApiError ? error.status : -1;
     const passing = status === 0 || status >= 500;
-    if (passing) retry = window.setTimeout(refresh, RETRY_MS);
+    if (passing) timer = window.setTimeout(refresh, RETRY_MS);
     // What was read stays up through an outage, which the page's banner reports.
     if (passing && content.isConnected) return;
     if (status === 404) fill(element, emptyState("question", "Not found", messageOf(error)));
     else fill(element, h("div", { role: "alert" }, notice("bad", messageOf(error))));
   };
   const refresh = coalesce(async () => {
-    clearTimeout(retry);
+    clearTimeout(timer);
     if (signal.aborted) return;
     try {
       await update();
       arrange(element, [content]);
+      if (everyMs) timer = window.setTimeout(refresh, everyMs);
     } catch (error) {
       if (!signal.aborted) showFailure(error);
     }
@@ -61,8 +63,9 @@ export function live(signal, content, update, { concerns = () => true, restMs = 
  * @param {string[]} [options.columns] With these, a table whose rows `draw` makes. Without, a list.
  * @param {string} [options.listClass]
  * @param {(changed: Set<string>) => boolean} [options.concerns]
+ * @param {number} [options.everyMs]
  */
-export function liveList(signal, { path, query, key, draw, empty, columns, listClass = "card rows", concerns }) {
+export function liveList(signal, { path, query, key, draw, empty, columns, listClass = "card rows", ...timing }) {
   const body = columns ? h("tbody") : h("ul", listClass);
   const headings = columns?.map((name) => h("th", { scope: "col" }, name));
   const frame = columns ? h("table", "card table", h("thead", {}, h("tr", {}, headings)), body) : body;
@@ -82,7 +85,7 @@ export function liveList(signal, { path, query, key, draw, empty, columns, listC
     if (items.length === 0) fill(content, empty());
     else arrange(content, nextCursor ? [frame, more] : [frame]);
   };
-  const { element, refresh } = live(signal, content, update, { concerns });
+  const { element, refresh } = live(signal, content, update, timing);
   return { element, refresh };
 }
 

@@ -1,0 +1,101 @@
+// Each workspace's rules and who holds its fence, and the runbook files with the reason when one is not in effect.
+import { ApiError, getList } from "../lib/api.js";
+import { h, region } from "../lib/dom.js";
+import { duration, visible, words } from "../lib/format.js";
+import { drawSandbox } from "../parts/approval.js";
+import { live } from "../parts/live.js";
+import { nodePicker, readLiveNodes } from "../parts/node-picker.js";
+import { badge, emptyState, facts, notice, pageHeader } from "../parts/widgets.js";
+
+/** @import {Visit} from "../lib/types.js" */
+/**
+ * @typedef {{name: string, path: string, problem: string | null, approvalMode: string, approvers: string[] | null,
+ *   sandbox: string, network: boolean, timeoutMs: number | null, limit: number, blockedBy: string | null,
+ *   holders: string[], queue: string[]}} Workspace
+ * @typedef {{path: string, title: string | null, inEffect: boolean, reason: string | null,
+ *   detail: string | null}} RunbookFile
+ */
+
+const LINKS_MAX = 10;
+
+/** @param {string[]} ids */
+function processLinks(ids) {
+  const links = ids.slice(0, LINKS_MAX).map((id) => h("a", { href: `#/processes/${id}` }, `…${id.slice(-6)}`));
+  return ids.length > 0 && h("span", "chips", links, ids.length > LINKS_MAX && `and ${ids.length - LINKS_MAX} more`);
+}
+
+/** @param {Workspace} workspace */
+function drawState({ problem, blockedBy, holders, limit }) {
+  if (problem || blockedBy) return badge({ label: problem ? "Unavailable" : "Recovery blocked", tone: "bad" });
+  return badge(
+    holders.length ? { label: `${holders.length} of ${limit} in use`, tone: "busy" } : { label: "Free", tone: "good" },
+  );
+}
+
+/** @param {Workspace} workspace */
+function drawWorkspace(workspace) {
+  return h(
+    "section",
+    "card padded stack",
+    h("h2", {}, workspace.name, drawState(workspace)),
+    workspace.problem && notice("bad", workspace.problem),
+    workspace.blockedBy &&
+      notice("bad", "It takes no new work until ", h("a", { href: "#/recovery" }, "its recovery"), " is resolved."),
+    facts([
+      ["Folder", h("code", {}, visible(workspace.path))],
+      ["Approvers", workspace.approvers?.join(", ") ?? "each process's owner"],
+      ["Approval mode", workspace.approvalMode],
+      ["Sandbox", drawSandbox(workspace)],
+      ["Timeout", workspace.timeoutMs ? duration(workspace.timeoutMs) : null],
+      ["Held by", processLinks(workspace.holders)],
+      ["Queued", processLinks(workspace.queue)],
+    ]),
+  );
+}
+
+/** @param {RunbookFile} file */
+function drawRunbook({ path, title, inEffect, reason, detail }) {
+  const label = inEffect ? (reason ? "Last good revision" : "In effect") : words(reason ?? "off");
+  const tone = reason === "disabled" ? "quiet" : reason ? "bad" : "good";
+  const text = h("span", "row-text", h("strong", {}, visible(title ?? path)), h("span", {}, visible(detail ?? path)));
+  return h("li", "row", text, badge({ label, tone }));
+}
+
+/**
+ * A report is missing when its extension is not loaded.
+ * @param {string} path
+ * @param {string | null} node
+ */
+function readReport(path, node) {
+  return getList(path, { node }).then(
+    ({ items }) => items,
+    (error) => (error instanceof ApiError && error.status === 404 ? [] : Promise.reject(error)),
+  );
+}
+
+/** @param {Visit} visit */
+export function workspacesPage({ me, query, signal }) {
+  const node = query.get("node");
+  const content = h("div", "narrow");
+  const show = region(content);
+  const update = async () => {
+    const [workspaces, runbooks, nodes] = await Promise.all([
+      readReport("/workspaces", node),
+      readReport("/runbooks", node),
+      readLiveNodes(),
+    ]);
+    const picker = nodePicker(nodes, node ?? me.node, (name) => location.assign(`#/workspaces?node=${name}`));
+    const none = emptyState("folder", "No workspaces", "An admin adds them, and grants access, in the configuration.");
+    show([workspaces, runbooks, nodes], () => [
+      pageHeader("Workspaces", "Folders where commands and edits wait for approval.", picker),
+      h(
+        "div",
+        "sections",
+        workspaces.length ? h("div", "stack", workspaces.map(drawWorkspace)) : none,
+        runbooks.length > 0 &&
+          h("section", "stack", h("h2", {}, "Runbook files"), h("ul", "card rows", runbooks.map(drawRunbook))),
+      ),
+    ]);
+  };
+  return live(signal, content, update).element;
+}
