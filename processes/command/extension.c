@@ -88,7 +88,7 @@ static bool open_runner(struct runner *runner, const char *state_dir, struct err
     if (!spool_folder_open(&runner->spools, state_dir, err))
         return false;
     runner->logs = logs_open(runner->base, state_dir, err);
-    runner->helper = runner->logs ? helper_start(runner->base, err) : NULL;
+    runner->helper = runner->logs ? helper_start(runner->base, "/proc/self/exe", err) : NULL;
     return runner->helper != NULL;
 }
 

@@ -2,10 +2,12 @@
 
 #include "engine/base/file.h"
 #include "engine/base/log.h"
+#include "engine/base/text.h"
 
 #include <errno.h>
 #include <event2/event.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/pidfd.h>
@@ -109,23 +111,33 @@ static void on_writable(evutil_socket_t fd, short what, void *arg)
     flush(arg);
 }
 
-/* It gets no variable but PATH, so that no secret of the server's reaches a command through it. */
+/* It needs PATH to find the shell, and gets none of the server's secrets. */
+static bool is_for_helper(const char *variable)
+{
+#ifdef TURNOUT_CRASH_POINTS
+    if (text_starts_with(variable, "TURNOUT_CRASH_DIR="))
+        return true;
+#endif
+    return text_starts_with(variable, "PATH=");
+}
+
 static bool spawn(struct helper *helper, int socket)
 {
-    const char *search_path = getenv("PATH");
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", helper->program);
-    AUTO_FREE char *variable = search_path ? xasprintf("PATH=%s", search_path) : NULL;
+    char *variables[3] = {0};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
 
+    for (size_t i = 0, count = 0; environ[i] && count < COUNT_OF(variables) - 1; i++)
+        if (is_for_helper(environ[i]))
+            variables[count++] = environ[i];
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, socket, HANDOFF_FD);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int code =
-        posix_spawn(&helper->pid, path, &actions, &attributes, (char *[]){PROGRAM, NULL}, (char *[]){variable, NULL});
+    int code = posix_spawn(&helper->pid, path, &actions, &attributes, (char *[]){PROGRAM, NULL}, variables);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     errno = code;
@@ -153,15 +165,12 @@ static bool summon(struct helper *helper, struct error *err)
     return true;
 }
 
-static int open_program(struct error *err)
+static int open_program(const char *sibling, struct error *err)
 {
-    char own[4096] = "";
-
-    if (readlink("/proc/self/exe", own, sizeof(own) - 1) <= 0) {
-        error_from_errno(err, "cannot read /proc/self/exe");
-        return -1;
-    }
-    AUTO_FREE char *path = xasprintf("%.*s/" PROGRAM, (int)(strrchr(own, '/') - own), own);
+    char target[PATH_MAX] = "";
+    const char *beside = readlink(sibling, target, sizeof(target) - 1) > 0 ? target : sibling;
+    const char *slash = strrchr(beside, '/');
+    AUTO_FREE char *path = xasprintf("%.*s" PROGRAM, slash ? (int)(slash + 1 - beside) : 0, beside);
     AUTO_CLOSE int opened = open(path, O_PATH | O_CLOEXEC);
     int fd = opened < 0 ? -1 : fcntl(opened, F_DUPFD_CLOEXEC, HANDOFF_FD + 1);
 
@@ -170,11 +179,11 @@ static int open_program(struct error *err)
     return fd;
 }
 
-struct helper *helper_start(struct event_base *base, struct error *err)
+struct helper *helper_start(struct event_base *base, const char *sibling, struct error *err)
 {
     struct helper *helper = NEW(struct helper);
 
-    *helper = (struct helper){.base = base, .program = open_program(err), .pidfd = -1, .socket = -1};
+    *helper = (struct helper){.base = base, .program = open_program(sibling, err), .pidfd = -1, .socket = -1};
     STAILQ_INIT(&helper->queue);
     if (helper->program >= 0 && summon(helper, err))
         return helper;

@@ -8,7 +8,8 @@
 struct event_base;
 struct helper;
 
-struct helper *helper_start(struct event_base *base, struct error *err);
+/* The program is in the same folder as `sibling`, or as its target if that is a link. */
+struct helper *helper_start(struct event_base *base, const char *sibling, struct error *err);
 /* Takes the message's bytes and the descriptors, whatever happens; the spool's may be -1. An order
  * that is lost later closes its pipe with nothing done. */
 MUST_CHECK bool helper_send(struct helper *helper, struct buffer *message, int *done_fd, int *spool_fd,

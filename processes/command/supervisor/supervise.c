@@ -4,6 +4,7 @@
 #include "processes/command/supervisor/supervise.h"
 
 #include "engine/base/clock.h"
+#include "engine/base/crash_point.h"
 #include "engine/base/file.h"
 #include "engine/base/text.h"
 #include "processes/command/supervisor/launch.h"
@@ -139,9 +140,12 @@ static int run(struct supervisor *supervisor)
 
     if (supervisor->order.secrets[0])
         prctl(PR_SET_DUMPABLE, 0);
+    CRASH_POINT("supervisor_took_order");
     if (!record_start(supervisor))
         return 1;
+    CRASH_POINT("supervisor_recorded_start");
     bool started = start_command(supervisor, &err);
+    CRASH_POINT("supervisor_launched");
 
     /* Only now, so that forking the next spare does not compete with this start. */
     fd_close(&supervisor->spare_fd);
@@ -159,7 +163,9 @@ static int run(struct supervisor *supervisor)
         TEXT_COPY(watch->receipt.message, err.message);
     }
     watch->receipt.ended_at_ms = clock_now_ms();
+    CRASH_POINT("supervisor_before_receipt");
     recorder_add_control(&watch->recorder, RECORD_RECEIPT, &watch->receipt, sizeof(watch->receipt));
+    CRASH_POINT("supervisor_wrote_receipt");
     fd_close(&supervisor->order_fds[ORDER_FD_SPOOL]);
     fd_close(&supervisor->order_fds[ORDER_FD_DONE]);
     if (started)

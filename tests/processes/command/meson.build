@@ -1,0 +1,2 @@
+check_programs += {'name': 'command_format', 'sources': files('format_test.c'), 'dependencies': [command]}
+check_programs += {'name': 'command_supervisor', 'sources': files('supervisor_test.c'), 'dependencies': [command]}
