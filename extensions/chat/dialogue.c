@@ -1,0 +1,439 @@
+/* A draft is {key, actor, thread, at, verb, name, process, turn, label, form, values, todo, held, round}.
+ *
+ * `key` is that of the message that began it, so however it is finished, and however often, it is
+ * carried out once. `todo` lists the fields still to ask for. `held` is a value of the first that
+ * awaits a yes. `round` counts the questions, so that a button answers only the one that it is under. */
+#include "extensions/chat/dialogue.h"
+
+#include "extensions/chat/courier.h"
+#include "extensions/chat/follower.h"
+#include "extensions/chat/wording.h"
+
+#include <inttypes.h>
+
+#define OLD_AFTER_MS (5 * MINUTE_MS)
+#define KEPT_FOR_MS DAY_MS
+/* Not a name that a form can have. */
+#define NODE_FIELD "@node"
+
+enum { DRAFTS_MAX = 200, CHOICES_MAX = 40 };
+
+static const enum verb draft_verbs[] = {VERB_LAUNCH, VERB_ACT, VERB_CANCEL, VERB_ABORT};
+
+static const char *id_of(const json_t *draft, char out[BUTTON_TAG_SIZE])
+{
+    return button_tag(json_get_text(draft, "key"), out);
+}
+
+static void forget(struct exchange *exchange, const json_t *draft)
+{
+    char id[BUTTON_TAG_SIZE];
+
+    ledger_put(exchange->chat->ledger, DRAFTS, id_of(draft, id), NULL);
+}
+
+static const char *asked_name(const json_t *draft)
+{
+    return json_string_value(json_array_get(json_get(draft, "todo"), 0));
+}
+
+static const json_t *field_named(const json_t *draft, const char *name)
+{
+    const json_t *form = json_get(draft, "form");
+
+    for (size_t i = 0; i < json_array_size(form); i++)
+        if (text_equal(json_get_text(json_array_get(form, i), "name"), name))
+            return json_array_get(form, i);
+    return NULL;
+}
+
+static bool may_skip(const json_t *field)
+{
+    return field && (!json_get_boolean(field, "required") || json_get(field, "default"));
+}
+
+/* Starts the next question: who is asked, and about what. */
+static json_t *open_question(struct exchange *exchange, json_t *draft, char subject[BUTTON_DATA_SIZE])
+{
+    const json_t *followed = ledger_get(exchange->chat->ledger, FOLLOWED, json_get_text(draft, "process"));
+    int64_t round = json_get_integer(draft, "round") + 1;
+    json_t *prose = json_array();
+    char id[BUTTON_TAG_SIZE];
+
+    json_put(draft, "round", json_integer(round));
+    snprintf(subject, BUTTON_DATA_SIZE, "%s.%" PRId64, id_of(draft, id), round);
+    ledger_put(exchange->chat->ledger, DRAFTS, id, json_incref(draft));
+
+    prose_quote(prose, STYLE_BOLD, json_get_text(draft, "label"), 100);
+    if (followed && !exchange->in->thread) {
+        prose_printf(prose, " in ");
+        prose_quote(prose, STYLE_PLAIN, json_get_text(followed, "title"), 100);
+    }
+    prose_printf(prose, ", for %s\n", json_get_text(draft, "actor"));
+    return prose;
+}
+
+static json_t *choices_of(const json_t *field)
+{
+    return text_equal(json_get_text(field, "type"), "boolean") ? json_pack("[ss]", "yes", "no")
+                                                               : json_incref(json_get(field, "choices"));
+}
+
+static void ask_for_field(struct exchange *exchange, json_t *draft)
+{
+    const json_t *field = field_named(draft, asked_name(draft));
+    char subject[BUTTON_DATA_SIZE];
+    AUTO_JSON *prose = open_question(exchange, draft, subject);
+    AUTO_JSON *buttons = json_array();
+    AUTO_JSON *controls = json_array();
+    AUTO_JSON *choices = choices_of(field);
+
+    prose_quote(prose, STYLE_BOLD, json_get_text(field, "label"), 200);
+    prose_printf(prose, "%s\n", may_skip(field) ? " (optional)" : "");
+    prose_quote(prose, STYLE_PLAIN, json_get_text(field, "help"), KIB);
+    prose_break(prose);
+    if (json_get(field, "default")) {
+        AUTO_FREE char *usual = wording_value(json_get(field, "default"));
+
+        prose_printf(prose, "Default: ");
+        prose_quote(prose, STYLE_CODE, usual, KIB);
+        prose_break(prose);
+    }
+    prose_printf(prose, choices ? "Choose one." : "Reply to this message with the value.");
+
+    for (size_t i = 0; i < json_array_size(choices) && i < CHOICES_MAX; i++) {
+        AUTO_FREE char *index = xasprintf("%zu", i);
+
+        buttons_add(buttons, 2, json_string_value(json_array_get(choices, i)), BUTTON_DRAFT, subject, index);
+    }
+    if (may_skip(field))
+        buttons_add(controls, 3, "Skip", BUTTON_DRAFT, subject, "skip");
+    if (may_skip(field) && json_array_size(json_get(draft, "todo")) > 1)
+        buttons_add(controls, 3, "Skip the rest", BUTTON_DRAFT, subject, "rest");
+    buttons_add(controls, 3, "Discard", BUTTON_DRAFT, subject, "discard");
+    json_array_extend(buttons, controls);
+    exchange_reply(exchange, prose, buttons);
+}
+
+/* Nobody is asked to agree to text that they cannot see whole. */
+static void ask_to_confirm(struct exchange *exchange, const json_t *draft, json_t *prose, json_t *buttons)
+{
+    if (prose_length(prose) <= chat_post_limit(exchange->chat)) {
+        exchange_reply(exchange, prose, buttons);
+        return;
+    }
+    forget(exchange, draft);
+    exchange_say(exchange, "Nothing was done: that text is old or may have been rewritten, and is too long to show "
+                           "for confirmation. Send it again, all in a code span.");
+}
+
+static void add_age(struct exchange *exchange, json_t *prose)
+{
+    if (exchange->age_ms > OLD_AFTER_MS)
+        prose_printf(prose, "This was sent %" PRId64 " minutes ago, and has not been acted on.\n",
+                     exchange->age_ms / MINUTE_MS);
+}
+
+static void ask_about_rewrite(struct exchange *exchange, json_t *draft)
+{
+    const json_t *held = json_get(draft, "held");
+    char subject[BUTTON_DATA_SIZE];
+    AUTO_JSON *prose = open_question(exchange, draft, subject);
+    AUTO_JSON *buttons = json_array();
+
+    add_age(exchange, prose);
+    prose_printf(prose, "Held: your app may have rewritten this. It arrived as");
+    prose_quote(prose, STYLE_BLOCK, json_get_text(held, "received"), 0);
+    if (!json_equal(json_get(held, "received"), json_get(held, "corrected"))) {
+        prose_printf(prose, "Corrected, it is");
+        prose_quote(prose, STYLE_BLOCK, json_get_text(held, "corrected"), 0);
+        buttons_add(buttons, 2, "Use corrected", BUTTON_DRAFT, subject, "corrected");
+    }
+    prose_printf(prose, "Text in a code span is never held.");
+    buttons_add(buttons, 2, "Use as it arrived", BUTTON_DRAFT, subject, "received");
+    buttons_add(buttons, 2, "Discard", BUTTON_DRAFT, subject, "discard");
+    ask_to_confirm(exchange, draft, prose, buttons);
+}
+
+static void ask_about_age(struct exchange *exchange, json_t *draft)
+{
+    char subject[BUTTON_DATA_SIZE];
+    AUTO_JSON *prose = open_question(exchange, draft, subject);
+    AUTO_JSON *buttons = json_array();
+    const char *name = NULL;
+    json_t *value = NULL;
+
+    add_age(exchange, prose);
+    json_object_foreach (json_get(draft, "values"), name, value) {
+        prose_printf(prose, "%s:", name);
+        prose_quote(prose, STYLE_BLOCK, json_string_value(value), 0);
+    }
+    prose_printf(prose, "Do you still want it?");
+    buttons_add(buttons, 2, "Do it now", BUTTON_DRAFT, subject, "confirm");
+    buttons_add(buttons, 2, "Discard", BUTTON_DRAFT, subject, "discard");
+    ask_to_confirm(exchange, draft, prose, buttons);
+}
+
+static struct request request_of(const json_t *draft)
+{
+    struct request request = {.target = json_get_text(draft, "process"), .key = json_get_text(draft, "key")};
+    AUTO_JSON *values = json_copy(json_get(draft, "values"));
+    AUTO_JSON *node = json_incref(json_get(values, NODE_FIELD));
+
+    for (size_t i = 0; i < COUNT_OF(draft_verbs); i++)
+        if (text_equal(verb_name(draft_verbs[i]), json_get_text(draft, "verb")))
+            request.verb = draft_verbs[i];
+    json_object_del(values, NODE_FIELD);
+    if (request.verb == VERB_LAUNCH) {
+        request.input = json_pack("{sO sO sO*}", "definition", json_get(draft, "name"), "input", values, "node", node);
+    } else {
+        request.name = json_get_text(draft, "name");
+        request.input = json_pack("{sO* sO*}", "turnId", json_get(draft, "turn"), "input",
+                                  request.verb == VERB_ACT ? values : NULL);
+    }
+    return request;
+}
+
+static void welcome(struct exchange *exchange, const json_t *process)
+{
+    bool threads = exchange->chat->layout == CHAT_THREADS;
+    AUTO_JSON *prose = json_array();
+
+    follower_adopt(exchange->chat, process);
+    if (!threads)
+        ledger_put(exchange->chat->ledger, STATE, "current", json_incref(json_get(process, "id")));
+    prose_printf(prose, "%s launched ", exchange->in->actor);
+    prose_quote(prose, STYLE_BOLD, json_get_text(process, "title"), 0);
+    prose_printf(prose, " on %s. %s", json_get_text(process, "node"),
+                 threads ? "It gets a topic of its own." : "It is the current process now.");
+    exchange_reply(exchange, prose, NULL);
+}
+
+static void refuse(struct exchange *exchange, json_t *draft, const struct error *err)
+{
+    const char *message = err->code == ERROR_STALE_TURN
+                              ? "the process has moved on since that message; /actions shows where it is now"
+                              : err->message;
+    AUTO_JSON *prose = json_array();
+
+    for (size_t i = 0; i < err->field_count; i++)
+        if (field_named(draft, err->fields[i].field))
+            json_push(json_get(draft, "todo"), json_text(err->fields[i].field));
+    prose_add(prose, STYLE_PLAIN, err->code == ERROR_OUTCOME_UNKNOWN ? "Not confirmed; see /status: " : "Refused: ");
+    prose_quote(prose, STYLE_PLAIN, message, 0);
+    /* A lone press gets a notice, which costs none of the chat's rate. */
+    if (exchange->in->kind == INCOMING_PRESS && !json_get(draft, "round")) {
+        AUTO_BUFFER plain = {0};
+
+        prose_write_plain(&plain, prose);
+        exchange_say(exchange, "%s", plain.data);
+    } else {
+        exchange_reply(exchange, prose, NULL);
+    }
+    if (exchange->in->kind == INCOMING_THREAD_CLOSED)
+        courier_post(exchange->chat, (struct post){.kind = POST_REOPEN, .thread = exchange->in->thread});
+    if (asked_name(draft))
+        ask_for_field(exchange, draft);
+}
+
+static void submit(struct exchange *exchange, json_t *draft)
+{
+    struct request request = request_of(draft);
+    const struct answer *answer = exchange_ask(exchange, request);
+
+    if (!answer)
+        return;
+    forget(exchange, draft);
+    /* A reused key is this same message, understood otherwise because it has already had its effect. */
+    if (answer->error.code && answer->error.code != ERROR_KEY_REUSED)
+        refuse(exchange, draft, &answer->error);
+    else if (request.verb == VERB_LAUNCH && answer->body)
+        welcome(exchange, json_get(answer->body, "process"));
+    else if (exchange->in->kind == INCOMING_PRESS)
+        exchange_say(exchange, answer->replayed || answer->error.code ? "That was done already." : "Done.");
+}
+
+static void advance(struct exchange *exchange, json_t *draft)
+{
+    if (json_get(draft, "held"))
+        ask_about_rewrite(exchange, draft);
+    else if (asked_name(draft))
+        ask_for_field(exchange, draft);
+    else if (exchange->age_ms > OLD_AFTER_MS)
+        ask_about_age(exchange, draft);
+    else
+        submit(exchange, draft);
+}
+
+/* Steals `value`; NULL skips the field. */
+static void fill(json_t *draft, json_t *value)
+{
+    if (value)
+        json_put(json_get(draft, "values"), asked_name(draft), value);
+    else
+        json_object_del(json_get(draft, "values"), asked_name(draft));
+    json_array_remove(json_get(draft, "todo"), 0);
+    json_object_del(draft, "held");
+}
+
+static void fill_from_text(struct exchange *exchange, json_t *draft, size_t from)
+{
+    AUTO_BUFFER received = {0};
+    AUTO_BUFFER corrected = {0};
+    /* These are read by people alone, who do not mind a curly quote. */
+    bool is_remark = text_index(STRINGS("note", "reason"), asked_name(draft)) >= 0 &&
+                     !text_equal(json_get_text(draft, "verb"), verb_name(VERB_LAUNCH));
+
+    if (typed_read(&exchange->in->typed, from, &received, &corrected) && !is_remark)
+        json_put(draft, "held",
+                 json_pack("{ss ss}", "received", buffer_text(&received), "corrected", buffer_text(&corrected)));
+    else
+        fill(draft, json_text(buffer_text(&received)));
+}
+
+static void skip_the_rest(json_t *draft)
+{
+    json_t *todo = json_get(draft, "todo");
+
+    for (size_t i = json_array_size(todo); i-- > 0;) {
+        const char *name = json_string_value(json_array_get(todo, i));
+
+        if (may_skip(field_named(draft, name))) {
+            json_object_del(json_get(draft, "values"), name);
+            json_array_remove(todo, i);
+        }
+    }
+}
+
+/* Returns false for a choice that the open question does not offer. */
+static bool choose(json_t *draft, const char *choice)
+{
+    const json_t *field = field_named(draft, asked_name(draft));
+    AUTO_JSON *choices = choices_of(field);
+    json_t *value = json_get(json_get(draft, "held"), choice);
+    int64_t index = 0;
+
+    if (!json_get(draft, "held") && text_to_integer(choice, &index))
+        value = json_array_get(choices, (size_t)index);
+    if (value)
+        fill(draft, json_incref(value));
+    else if (json_get(draft, "held") || !may_skip(field))
+        return !asked_name(draft) && text_equal(choice, "confirm");
+    else if (text_equal(choice, "rest"))
+        skip_the_rest(draft);
+    else
+        fill(draft, NULL);
+    return true;
+}
+
+void dialogue_continue(struct exchange *exchange, const struct button *button)
+{
+    AUTO_FREE char *id = xstrndup(button->subject, strcspn(button->subject, "."));
+    AUTO_JSON *draft = json_deep_copy(ledger_get(exchange->chat->ledger, DRAFTS, id));
+    AUTO_FREE char *subject = xasprintf("%s.%" PRId64, id, json_get_integer(draft, "round"));
+    bool pressed = exchange->in->kind == INCOMING_PRESS;
+
+    if (!draft || !text_equal(subject, button->subject) ||
+        clock_now_ms() - json_get_integer(draft, "at") > KEPT_FOR_MS) {
+        exchange_say(exchange, "That question is no longer open.");
+    } else if (!text_equal(json_get_text(draft, "actor"), exchange->in->actor)) {
+        exchange_say(exchange, "That question is for %s.", json_get_text(draft, "actor"));
+    } else if (pressed && text_equal(button->choice, "discard")) {
+        forget(exchange, draft);
+        exchange_say(exchange, "Discarded.");
+    } else if (!pressed && asked_name(draft) && !json_get(draft, "held")) {
+        fill_from_text(exchange, draft, 0);
+        advance(exchange, draft);
+    } else if (pressed && choose(draft, button->choice)) {
+        advance(exchange, draft);
+    } else {
+        exchange_say(exchange, "Use one of that message's buttons.");
+    }
+}
+
+static const json_t *open_form(const struct exchange *exchange)
+{
+    const char *id = NULL;
+    json_t *draft = NULL;
+
+    json_object_foreach (ledger_table(exchange->chat->ledger, DRAFTS), id, draft)
+        if (json_get(draft, "form") && asked_name(draft) && json_get_integer(draft, "thread") == exchange->in->thread &&
+            text_equal(json_get_text(draft, "actor"), exchange->in->actor))
+            return draft;
+    return NULL;
+}
+
+bool dialogue_take_text(struct exchange *exchange)
+{
+    AUTO_JSON *draft = json_deep_copy(open_form(exchange));
+
+    if (!draft)
+        return false;
+    fill_from_text(exchange, draft, 0);
+    advance(exchange, draft);
+    return true;
+}
+
+bool dialogue_discard_form(struct exchange *exchange)
+{
+    const json_t *draft = open_form(exchange);
+
+    if (draft)
+        forget(exchange, draft);
+    return draft != NULL;
+}
+
+static void make_room(struct ledger *ledger)
+{
+    json_t *drafts = ledger_table(ledger, DRAFTS);
+    const char *oldest = NULL;
+    const char *id = NULL;
+    json_t *draft = NULL;
+
+    json_object_foreach (drafts, id, draft)
+        if (!oldest || json_get_integer(draft, "at") < json_get_integer(json_get(drafts, oldest), "at"))
+            oldest = id;
+    if (oldest && (json_object_size(drafts) >= DRAFTS_MAX ||
+                   clock_now_ms() - json_get_integer(json_get(drafts, oldest), "at") > KEPT_FOR_MS))
+        ledger_put(ledger, DRAFTS, oldest, NULL);
+}
+
+/* Where several nodes are up, a launch asks which. Returns false while waiting. */
+static bool offer_nodes(struct exchange *exchange, json_t *form)
+{
+    const json_t *nodes = exchange_list(exchange, VERB_LIST_NODES);
+    AUTO_JSON *names = json_array();
+
+    for (size_t i = 0; i < json_array_size(nodes); i++)
+        if (json_get_boolean(json_array_get(nodes, i), "up"))
+            json_array_append(names, json_get(json_array_get(nodes, i), "name"));
+    if (json_array_size(names) > 1)
+        json_array_insert_new(
+            form, 0,
+            json_pack("{ss ss sb sO}", "name", NODE_FIELD, "label", "Node", "required", true, "choices", names));
+    return nodes != NULL;
+}
+
+void dialogue_begin(struct exchange *exchange, struct wish wish)
+{
+    const struct incoming *in = exchange->in;
+    AUTO_JSON *form = json_deep_copy(wish.form);
+
+    if (wish.verb == VERB_LAUNCH && !offer_nodes(exchange, form))
+        return;
+    AUTO_JSON *draft = json_pack("{ss ss sI sI ss ss* ss* ss* ss sO* s{} s[]}", "key", in->key, "actor", in->actor,
+                                 "thread", (json_int_t)in->thread, "at", (json_int_t)clock_now_ms(), "verb",
+                                 verb_name(wish.verb), "name", wish.name, "process", wish.process, "turn", wish.turn,
+                                 "label", wish.label, "form", form, "values", "todo");
+
+    make_room(exchange->chat->ledger);
+    if (form)
+        dialogue_discard_form(exchange);
+    for (size_t i = 0; i < json_array_size(form); i++)
+        json_array_append(json_get(draft, "todo"), json_get(json_array_get(form, i), "name"));
+    if (wish.typed_field) {
+        json_push(json_get(draft, "todo"), json_text(wish.typed_field));
+        fill_from_text(exchange, draft, wish.typed_at);
+    }
+    advance(exchange, draft);
+}

@@ -1,0 +1,53 @@
+#include "extensions/chat/exchange.h"
+
+#include "extensions/chat/courier.h"
+
+enum { LISTED_MAX = 80 };
+
+const struct answer *exchange_ask(struct exchange *exchange, struct request request)
+{
+    request.actor = exchange->in->actor;
+    return task_ask(exchange->task, request);
+}
+
+static const json_t *body_of(struct exchange *exchange, const struct answer *answer)
+{
+    if (answer && answer->error.code)
+        exchange_say(exchange, "Refused: %s", answer->error.message);
+    return answer ? answer->body : NULL;
+}
+
+const json_t *exchange_read(struct exchange *exchange, enum verb verb, const char *target)
+{
+    return body_of(exchange, exchange_ask(exchange, (struct request){.verb = verb, .target = target}));
+}
+
+const json_t *exchange_list(struct exchange *exchange, enum verb verb)
+{
+    struct request request = {.verb = verb, .input = json_pack("{si}", "limit", LISTED_MAX)};
+
+    return json_get(body_of(exchange, exchange_ask(exchange, request)), "items");
+}
+
+void exchange_reply(struct exchange *exchange, json_t *prose, json_t *buttons)
+{
+    courier_post(
+        exchange->chat,
+        (struct post){.urgency = URGENCY_REPLY, .thread = exchange->in->thread, .prose = prose, .buttons = buttons});
+}
+
+void exchange_say(struct exchange *exchange, const char *format, ...)
+{
+    AUTO_JSON *prose = json_array();
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (exchange->in->kind == INCOMING_PRESS) {
+        TEXT_COPY(exchange->notice, text);
+        return;
+    }
+    prose_quote(prose, STYLE_PLAIN, text, 0);
+    exchange_reply(exchange, prose, NULL);
+}

@@ -1,0 +1,12 @@
+/* Follows the change feed, and notes in FOLLOWED which processes have news. */
+#pragma once
+
+#include "extensions/chat/internal.h"
+
+struct follower *follower_new(struct chat *chat);
+void follower_free(struct follower *follower);
+void follower_step(struct follower *follower);
+/* `mirror` has changed. */
+void follower_reconsider(struct follower *follower);
+/* Shows the process from its first turn, whatever `mirror` says. */
+void follower_adopt(struct chat *chat, const json_t *process);

@@ -1,0 +1,37 @@
+/* What the parts of a chat share. */
+#pragma once
+
+#include "engine/base/clock.h"
+#include "engine/base/id.h"
+#include "engine/base/table.h"
+#include "extensions/chat/chat.h"
+#include "extensions/chat/ledger.h"
+#include "extensions/chat/prose.h"
+#include "extensions/chat/task.h"
+
+/* The ledger's tables. A record may gain members; one that changes its meaning needs a new table. */
+/* "feed": {cursor, horizon, caughtUp}; "current": the process that a chat without threads talks to. */
+#define STATE "state"
+/* By process: {title, thread, threadless, from, seq, read, told, begun, automatic, ending, deleted, ended}. */
+#define FOLLOWED "followed"
+/* The outbox, in order: see courier.h. */
+#define POSTS "post"
+/* By turn: the messages that show its request, and are to be edited once it is answered. */
+#define SHOWN "shown"
+/* Half-filled forms and held commands: see dialogue.c. */
+#define DRAFTS "draft"
+
+struct chat {
+    struct chat_options options;
+    enum chat_layout layout;
+    struct ledger *ledger;
+    struct timer *wake;
+    struct follower *follower;
+    struct narrator *narrator;
+    struct courier *courier;
+    struct listener *listener;
+};
+
+struct task *chat_new_task(struct chat *chat, const struct task_def *def, void *arg);
+/* How long a post may be, leaving room for the process's title above it. */
+size_t chat_post_limit(const struct chat *chat);
