@@ -1,17 +1,35 @@
 #include "engine/base/display.h"
 #include "engine/base/text.h"
+#include "processes/runbook/runbooks.h"
 #include "tools/turnout/server/options.h"
 
 #include <stdio.h>
 
 /* A message about a file starts "FILE:LINE: ", which a program should not have to take apart. */
-static void add_problem(json_t *problems, const char *file, const char *message)
+static void add_problem(json_t *problems, const char *message)
 {
-    const char *rest = file && text_starts_with(message, file) ? message + strlen(file) : "";
-    long line = rest[0] == ':' ? strtol(rest + 1, NULL, 10) : 0;
+    json_t *problem = json_pack("{sn sn so}", "file", "line", "message", json_text(message));
 
-    json_push(problems, json_pack("{so so so}", "file", json_text(line ? file : NULL), "line",
-                                  line ? json_integer(line) : json_null(), "message", json_text(message)));
+    for (const char *colon = strchr(message, ':'); colon; colon = strchr(colon + 1, ':')) {
+        size_t digits = strspn(colon + 1, "0123456789");
+
+        if (digits > 0 && text_starts_with(colon + 1 + digits, ": ")) {
+            json_put(problem, "file", json_text_n(message, (size_t)(colon - message)));
+            json_put(problem, "line", json_integer(strtol(colon + 1, NULL, 10)));
+            break;
+        }
+    }
+    json_push(problems, problem);
+}
+
+/* The server only warns of a broken runbook, since one bad file should not keep it down. */
+static void add_runbook_problems(json_t *problems, const struct registry *registry)
+{
+    const void *runbooks = registry_find(registry, "runbooks");
+    AUTO_JSON *messages = runbooks ? runbooks_problems(runbooks) : NULL;
+
+    for (size_t i = 0; i < json_array_size(messages); i++)
+        add_problem(problems, json_string_value(json_array_get(messages, i)));
 }
 
 static json_t *list_extensions(const struct registry *registry)
@@ -32,8 +50,10 @@ static json_t *examine(const struct invocation *invocation)
         server_options_read(invocation, &options, &err) ? server_options_load(&options, &err) : NULL;
     json_t *problems = json_array();
 
-    if (!registry)
-        add_problem(problems, options.config_path, err.message);
+    if (registry)
+        add_runbook_problems(problems, registry);
+    else
+        add_problem(problems, err.message);
     json_t *report =
         json_pack("{sb so sb so so}", "ok", json_array_size(problems) == 0, "config", json_text(options.config_path),
                   "exists", !options.config_is_missing, "extensions", list_extensions(registry), "problems", problems);
