@@ -1,0 +1,4 @@
+check_programs += {
+  'name': 'packaging',
+  'sources': files('../../../tools/turnout/server/child.c', 'packaging_test.c'),
+}

@@ -1,0 +1,111 @@
+#include "tests/tools/server/support.h"
+
+#include <sys/stat.h>
+
+#define SHELL_LOADED "extension_loading: {sources: [local-shell]}\n"
+
+static const struct {
+    const char *text;
+    const char *line;
+    const char *cause;
+} faults[] = {
+    {"node: a\nlisten_: off\n", "2", "did you mean 'listen'?"},
+    {"node: a\n\nnode: b\n", "3", "node"},
+    {"commands:\n  max_runing: 3\n", "2", "did you mean 'max_running'?"},
+    {"commands:\n  max_running: many\n", "2", "max_running must be a whole number"},
+    {"commands:\r\n  shell: [bash, -c]\r\n  log_limit: 5 parsecs\r\n", "3", "log_limit must be a size"},
+    {"\xef\xbb\xbf# comment\nretention: soon\n", "2", "retention must be a duration"},
+    {"extension_loading:\n  sources:\n    - local-shel\n", "3", "did you mean 'local-shell'?"},
+    {SHELL_LOADED "actors: {oncall: {}}\nextensions:\n  local-shell:\n    operators: [oncal]\n", "5",
+     "did you mean 'oncall'?"},
+    {"actors:\n  lead: {admin: maybe}\n", "2", "admin must be true or false"},
+    {"actors:\n\tlead: {}\n", "2", ""},
+    {"node: a\nlisten: 127.0.0.1:99999\n", "2", "listen"},
+    {"node: a\npublic_url: ops.example.com\n", "2", "public_url must look like"},
+};
+
+static struct cli_result check(const char *text, const char *flag)
+{
+    struct server *server = server_new("main", NULL, text);
+    struct cli_result result = cli(server, NULL, STRINGS("check", "--config", server->config_path, flag));
+
+    ck_assert_msg(!file_exists(server->state_dir), "check must change nothing");
+    return result;
+}
+
+START_TEST(a_fault_is_reported_with_its_file_and_line)
+{
+    struct cli_result plain = check(faults[_i].text, NULL);
+    struct cli_result json = check(faults[_i].text, "--json");
+    json_t *report = keep_json(json_loads(json.output, 0, NULL));
+
+    ck_assert_int_eq(plain.status, 1);
+    ck_assert_str_eq(plain.output, "");
+    assert_contains(plain.errors, textf(".yaml:%s: ", faults[_i].line));
+    assert_contains(plain.errors, faults[_i].cause);
+    ck_assert_int_eq(json.status, 1);
+    assert_at(report, "ok", "false");
+    assert_at(report, "problems.0.file", text_at(report, "config"));
+    assert_at(report, "problems.0.line", faults[_i].line);
+}
+END_TEST
+
+START_TEST(a_windows_file_reads_as_the_clean_one)
+{
+    struct server *server = server_with("\xef\xbb\xbf"
+                                        "extension_loading:\r\n  sources:\r\n    - ./extensions/local-shell\r\n"
+                                        "commands:\r\n  max_running: \"4\"\r\n  shell:\r\n  - bash\r\n  - -c\r\n"
+                                        "actors:\r\n  lead:\r\n    admin: 'true'\r\n    telegram_id: \"1001\"\r\n");
+
+    ck_assert_int_eq(cli(server, NULL, STRINGS("check", "--config", server->config_path)).status, 0);
+    assert_at(api_post(server, server_token(server, "lead"), "/processes?wait=60",
+                       "{'definition': 'local_shell_process', 'input': {'initialCommand': 'echo $0'}}"),
+              "turn.result.stdout", "bash\n");
+}
+END_TEST
+
+START_TEST(only_a_file_that_was_named_must_exist)
+{
+    struct server *server = server_new("main", NULL, NULL);
+    struct cli_result unnamed = cli(server, NULL, STRINGS("check"));
+    struct cli_result named = cli(server, NULL, STRINGS("check", "--config", "absent.yaml"));
+
+    ck_assert_int_eq(unnamed.status, 0);
+    assert_contains(unnamed.output, textf("%s/turnout.yaml does not exist yet", server->state_dir));
+    ck_assert_int_eq(named.status, 1);
+    assert_contains(named.errors, "absent.yaml");
+}
+END_TEST
+
+START_TEST(the_documented_example_is_valid_until_a_runbook_breaks)
+{
+    const char *example = strstr(read_file(SOURCE_ROOT "/docs/configuration.md"), "```yaml\n") + strlen("```yaml\n");
+    const char *config = textf("%.*s", (int)(strstr(example, "```") - example), example);
+    const char *runbook =
+        "id: %s\ntitle: T\nworkspace: app\nstart: one\nturns:\n  one: {run: 'true', next: {success: %s}}\n";
+
+    mkdir(scratch("runbooks"), 0755);
+    write_file(scratch("runbooks/good.yaml"), textf(runbook, "good", "completed"));
+    struct cli_result valid = check(config, NULL);
+    ck_assert_msg(valid.status == 0, "%s", valid.errors);
+    assert_contains(valid.output, "is valid");
+
+    write_file(scratch("runbooks/bad.yaml"), textf(runbook, "bad", "nowhere"));
+    struct cli_result broken = check(config, "--json");
+    json_t *report = keep_json(json_loads(broken.output, 0, NULL));
+    ck_assert_int_eq(broken.status, 1);
+    assert_at(report, "problems.0.file", scratch("runbooks/bad.yaml"));
+    assert_at(report, "problems.0.line", "6");
+    assert_at(report, "problems.1", "(absent)");
+}
+END_TEST
+
+void add_tests(Suite *suite)
+{
+    TCase *cases = add_case(suite, "check");
+
+    tcase_add_loop_test(cases, a_fault_is_reported_with_its_file_and_line, 0, COUNT_OF(faults));
+    tcase_add_test(cases, a_windows_file_reads_as_the_clean_one);
+    tcase_add_test(cases, only_a_file_that_was_named_must_exist);
+    tcase_add_test(cases, the_documented_example_is_valid_until_a_runbook_breaks);
+}
