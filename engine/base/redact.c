@@ -116,7 +116,7 @@ static void mark_word(const struct marking *marking, const char *word, size_t le
     const char *after = word + length;
     size_t digits = count_digits_before(word, after);
 
-    if (text_starts_with(word, "turnout_") && strspn(word + strlen("turnout_"), DIGITS "abcdef") >= TOKEN_MIN_BYTES)
+    if (text_starts_with(word, "turnout_") && length - strlen("turnout_") >= TOKEN_MIN_BYTES)
         mark(marking, word, length);
     else if (digits >= BOT_ID_MIN_DIGITS && *after == ':' && strspn(after + 1, WORD_CHARACTERS) >= TOKEN_MIN_BYTES)
         mark(marking, after - digits, digits + 1 + strspn(after + 1, WORD_CHARACTERS));

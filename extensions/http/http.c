@@ -63,7 +63,7 @@ static void *configure(struct extension *extension, const struct config_node *se
     server->extension = extension;
     origin_split_url(extension->settings->public_url, &server->public_origin, &server->prefix);
     if (read_limits(section, &server->limits, err) &&
-        listener_parse(extension->settings->listen, &server->host, &server->port, err))
+        listener_parse(extension->settings, &server->host, &server->port, err))
         return server;
     free_server(server);
     return NULL;

@@ -27,8 +27,9 @@ struct listener {
 /* libevent gives the error callback evhttp's argument, not ours. A server has one listener. */
 static struct listener *the_listener;
 
-bool listener_parse(const char *listen, char **host, char **port, struct error *err)
+bool listener_parse(const struct settings *settings, char **host, char **port, struct error *err)
 {
+    const char *listen = settings->listen;
     const char *colon = strrchr(listen, ':');
     size_t length = colon ? (size_t)(colon - listen) : 0;
     bool bracketed = length > 2 && listen[0] == '[' && listen[length - 1] == ']';
@@ -38,8 +39,8 @@ bool listener_parse(const char *listen, char **host, char **port, struct error *
         return true;
     if (length == 0 || (!bracketed && strcspn(listen, ":/[] ") != length) || !text_to_integer(colon + 1, &number) ||
         number < 0 || number > UINT16_MAX)
-        return error_set(err, ERROR_CONFIG,
-                         "listen must be HOST:PORT, such as 127.0.0.1:7420 or [::1]:7420, or off, not '%s'", listen);
+        return config_fail(settings->listen_node, err,
+                           "listen must be HOST:PORT, such as 127.0.0.1:7420 or [::1]:7420, or off, not '%s'", listen);
     *host = bracketed ? xstrndup(listen + 1, length - 2) : xstrndup(listen, length);
     *port = xasprintf("%d", (int)number);
     return true;
