@@ -1,6 +1,8 @@
 runbook_library = static_library(
   'runbook',
   files(
+    'approvals.c',
+    'course.c',
     'folders.c',
     'inputs.c',
     'inventory.c',

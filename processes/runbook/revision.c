@@ -72,7 +72,7 @@ static void set_plain_edge(struct revision *revision, struct edge_def *edges, co
 
 static void compile_turn(struct revision *revision, const json_t *spec, struct turn_def *turn)
 {
-    struct edge_def *edges = copy_turn(revision, &model_turns[spec_turn_kind(spec)], turn);
+    struct edge_def *edges = copy_turn(revision, model_turns[spec_turn_kind(spec)], turn);
     const char *outcome = NULL;
     const json_t *target = NULL;
 

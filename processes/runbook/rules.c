@@ -3,6 +3,7 @@
  * under that workspace's grants and approvers. */
 #include "processes/runbook/rules.h"
 
+#include "engine/graph/fence.h"
 #include "processes/command/command.h"
 #include "processes/workspace/approval.h"
 
@@ -85,9 +86,16 @@ bool runbook_check_command(const struct step *step, struct error *err)
     const struct process *process = step->process;
     bool queues = !process->claims[CLAIM_FENCE].held && !json_get_boolean(process->memo, "covered");
 
-    /* Accepted work waits in the fence's queue for a blocked recovery to be resolved. */
-    return (check_workspace(step->world, revision, err) || (queues && err->code == ERROR_RECOVERY_BLOCKED)) &&
-           check_owner(step->world, revision, process->owner, err);
+    if (json_get_boolean(process->state, "stale"))
+        return error_set(
+            err, ERROR_WORKSPACE_UNAVAILABLE,
+            "an outage or a blocked recovery held the runbook back for more than 15 minutes, so it waits for a person");
+    /* Accepted work waits in the fence's queue for another's blocked recovery. Its own is being resolved. */
+    if (!check_workspace(step->world, revision, err) &&
+        !(err->code == ERROR_RECOVERY_BLOCKED &&
+          (queues || text_equal(fences_blocker(step->world->fences, process->scope), process->id))))
+        return false;
+    return check_owner(step->world, revision, process->owner, err);
 }
 
 bool runbook_check_steps(const struct process *process, struct error *err)
@@ -149,6 +157,7 @@ void runbook_retry(struct step *step)
     bool asks = retry_needs_approval(step->definition, step->process, actor);
 
     step_set_memo(step, "resumeAt", json_text(name));
+    step_set_state(step, "stale", json_false());
     step_route(step, asks ? APPROVAL_NAME : name);
     if (asks)
         step_pass(step, json_pack("{ss sb}", "requester", step->event->actor, "retries", true));
@@ -283,6 +292,7 @@ bool runbook_launch(struct step *step, struct error *err)
     step_set_state(step, "steps", json_integer(0));
     step_set_state(step, "commands", json_integer(0));
     step_set_state(step, "answers", json_object());
+    step_set_state(step, "stale", json_boolean(parent && json_get_boolean(parent->state, "stale")));
     step_pass(step, asks ? json_pack("{ss}", "requester", owner) : NULL);
     return pin_inputs_and_options(step, err);
 }

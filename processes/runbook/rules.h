@@ -2,7 +2,7 @@
  *
  * A runbook's process holds:
  *   params   workspace, approvers, inputs, exclusive, maxSteps (resolved), timeoutSeconds (if given)
- *   state    steps, commands, answers
+ *   state    steps, commands, answers, stale (see course.h)
  *   memo     given, inherited   the launch's and the parent's run options
  *            terms              what the last approval showed of the workspace; absent if there was none
  *            covered            an ancestor holds the workspace's fence for it
@@ -26,7 +26,8 @@ json_t *runbook_handover(const struct step *step, const json_t *turn, struct err
 /* The inputs and the answers so far, by name. */
 json_t *runbook_values(const struct process *process);
 
-/* Whether the process may start a command now: the shell flag, the workspace and its owner's grant. */
+/* Whether the process may start a command now: the shell flag, the workspace, its owner's grant, and
+ * no stale start. */
 MUST_CHECK bool runbook_check_command(const struct step *step, struct error *err);
 /* ERROR_STEP_LIMIT once the process has used up its steps. */
 MUST_CHECK bool runbook_check_steps(const struct process *process, struct error *err);

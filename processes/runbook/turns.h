@@ -4,7 +4,8 @@
 #include "engine/graph/definition.h"
 
 /* Indexed by `enum spec_kind`. The first edge of `ask` is its action, with a form of one field. */
-extern const struct turn_def model_turns[];
+extern const struct turn_def *const model_turns[];
+extern const struct turn_def model_gate;
 
 /* The turns that compiling adds: see revision.c. */
 extern const struct turn_def model_open, model_approval, model_hold, model_blocked, model_halted;

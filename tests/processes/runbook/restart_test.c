@@ -2,7 +2,9 @@
 #include "tests/processes/runbook/site.h"
 #include "tests/support/postgres.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -61,12 +63,60 @@ START_TEST(an_unproven_command_blocks_until_it_is_resolved)
     assert_at(at_rest(parent), "status", "completed");
     ck_assert_str_eq(ran(), "lost\nlook\n");
 
+    /* An abort cannot free the fence either: it takes effect once the child is resolved. */
+    write_file(scratch("app/ran"), "");
+    parent = launch("oncall", "sole", "{}");
+    child = at_turn(child_of(parent, "call"), "recovery_blocked", "waiting");
+    stop_work("oncall", parent, "abort");
+    assert_refused(try_launch("oncall", "blind", "{}"), 409, "recovery_blocked");
+    act("admin", child, "resolve", force);
+    assert_at(at_rest(parent), "status", "aborted");
+
+    write_file(scratch("app/ran"), "");
     json_t *blind = at_turn(launch("oncall", "blind", "{}"), "recovery_blocked", "waiting");
     assert_at(act("admin", blind, "resolve", force), "status", "error");
-    ck_assert_str_eq(ran(), "lost\nlook\nlost\n");
+    ck_assert_str_eq(ran(), "lost\n");
     write_file(scratch("app/fixed"), "");
     at_rest(act("oncall", blind, "retry", "{}"));
     ck_assert_str_eq(story(blind), "lose:unproven recovery_blocked:resolve halted:failed lose:success");
+}
+
+START_TEST(nothing_starts_by_itself_after_a_long_outage)
+{
+    put_runbook("nap", "preapproved: [oncall]\n"
+                       "turns:\n"
+                       "  nap: {wait: 1h, next: {elapsed: act}}\n"
+                       "  act: {run: echo act >> ran, next: {success: completed, runner_error: undo}}\n"
+                       "  undo: {run: echo undo >> ran}");
+    put_runbook("outer", "preapproved: [oncall]\n"
+                         "turns:\n"
+                         "  call: {runbook: slow, next: {success: act}}\n"
+                         "  act: {run: echo act >> ran, next: {success: completed}}");
+    put_runbook(
+        "slow",
+        "turns: {slow: {run: 'touch began; until [ -e go ]; do sleep 0.02; done', next: {success: completed}}}");
+    site_start("");
+    json_t *nap = launch("oncall", "nap", "{}");
+    json_t *outer = launch("oncall", "outer", "{}");
+    const char *spool = textf("%s/spool/%s", site->state_dir, text_at(child_of(outer, "call"), "turnId"));
+    WAIT_UNTIL(file_exists(scratch("app/began")));
+
+    server_kill(site);
+    write_file(scratch("app/go"), "");
+    AUTO_CLOSE int fd = open(spool, O_RDONLY | O_CLOEXEC);
+    WAIT_UNTIL(flock(fd, LOCK_EX | LOCK_NB) == 0);
+    fd_close(&fd);
+    sql(site->database_url,
+        "UPDATE turns SET started_at = started_at - interval '1 day';"
+        "UPDATE processes SET timer_at = timer_at - interval '1 day', updated_at = updated_at - interval '1 day'");
+    server_start(site);
+
+    ck_assert_str_eq(story(at_rest(nap)), "nap:elapsed act:runner_error undo:failed");
+    ck_assert_str_eq(story(at_rest(outer)), "call:success act:failed");
+    assert_contains(text_at(turn_of(outer, "act"), "result.message"), "more than 15 minutes");
+    ck_assert_str_eq(ran(), "");
+    assert_at(at_rest(act("oncall", outer, "retry", "{}")), "status", "completed");
+    ck_assert_str_eq(ran(), "act\n");
 }
 
 static void put_version(const char *word)
@@ -194,6 +244,7 @@ void add_restart_tests(Suite *suite)
 
     tcase_add_test(restart, every_kind_of_turn_survives_a_kill);
     tcase_add_test(restart, an_unproven_command_blocks_until_it_is_resolved);
+    tcase_add_test(restart, nothing_starts_by_itself_after_a_long_outage);
     tcase_add_test(revisions, a_process_keeps_its_revision);
     tcase_add_test(revisions, a_reload_during_an_outage_is_stored_before_it_is_served);
     tcase_add_test(revisions, check_names_each_fault_and_refuses_what_a_workspace_could_write);

@@ -1,0 +1,179 @@
+/* Approval: of a launch, of a retry, and at a gate. */
+#include "processes/runbook/course.h"
+#include "processes/runbook/preview.h"
+#include "processes/runbook/rules.h"
+#include "processes/runbook/turns.h"
+#include "processes/workspace/approval.h"
+#include "processes/workspace/run.h"
+
+/* As a part of a run order, so that a command is refused if the workspace has changed since. */
+static json_t *present_terms(const struct step *step, const struct workspace *workspace)
+{
+    AUTO_RUN_OPTIONS options = {0};
+    struct error unused = {0};
+    json_t *terms = json_object();
+
+    if (!run_options_resolve(&(struct run_layers){.workspace = workspace}, &options, &unused))
+        return terms;
+    AUTO_JSON *order = workspace_run_order(workspace, "", NULL, &options);
+    for (const char *const *key = STRINGS("root", "sandbox", "network"); *key; key++)
+        json_put(terms, *key, json_incref(json_get(order, *key)));
+    const json_t *earlier = json_get(step->process->memo, "terms");
+    json_put(terms, "timeoutMs", json_incref(json_get(earlier ? earlier : order, "timeoutMs")));
+    return terms;
+}
+
+static void ask_approval(struct step *step, struct approval_request request, const char *first)
+{
+    const struct workspace *workspace = workspace_of(step->definition, step->process);
+    AUTO_RUN_OPTIONS options = {0};
+    struct error err = {0};
+
+    if (!workspace_check_usable(workspaces_of(step->definition), json_get_text(step->process->params, "workspace"),
+                                &err) ||
+        !approval_check_answerable(step->world, workspace, step->process, request.requester, &err) ||
+        !runbook_options(step, NULL, &options, &err)) {
+        course_fail(step, "%s", err.message);
+        return;
+    }
+    AUTO_FREE char *preview = preview_text(step, first);
+    request.command = preview;
+    request.cwd = workspace->path;
+    request.timeout_ms = options.timeout_ms;
+    approval_ask(step, &request);
+    step_set_turn_memo(step, "terms", present_terms(step, workspace));
+}
+
+static bool accept_terms(struct step *step, struct error *err)
+{
+    step_set_memo(step, "terms", json_incref(json_get(step->turn->memo, "terms")));
+    return approval_decide(step, err);
+}
+
+static void open_runbook(struct step *step)
+{
+    step_take(step, step->turn->input ? "needs_approval" : "opened");
+    step_pass(step, json_incref(step->turn->input));
+}
+
+/* NULL for a launch. */
+static const char *retried_turn(const struct step *step)
+{
+    return json_get_boolean(step->turn->input, "retries") ? json_get_text(step->process->memo, "resumeAt") : NULL;
+}
+
+static void enter_approval(struct step *step)
+{
+    const struct definition *definition = step->definition;
+    const char *retried = retried_turn(step);
+    const char *start = json_get_text(revision_from(definition)->spec, "start");
+    AUTO_FREE char *summary =
+        retried ? xasprintf("Retry %s at %s", definition->title, retried) : xasprintf("Launch %s", definition->title);
+
+    ask_approval(step,
+                 (struct approval_request){
+                     .requester = json_get_text(step->turn->input, "requester"), .summary = summary, .reason = summary},
+                 retried && !text_equal(retried, HOLD_NAME) ? retried : start);
+}
+
+static bool allow_launch(struct step *step, struct error *err)
+{
+    if (retried_turn(step))
+        step_route(step, retried_turn(step));
+    return accept_terms(step, err);
+}
+
+/* A retry that is not approved leaves the process in `error`, as it found it. A launch ends. */
+static void turn_down(struct step *step, const char *outcome, const char *how)
+{
+    bool retries = retried_turn(step) != NULL;
+
+    step_take(step, outcome);
+    step_pass(step, json_pack("{so sb}", "message", json_textf("the %s %s", retries ? "retry" : "launch", how), "ends",
+                              !retries));
+}
+
+static bool deny_launch(struct step *step, struct error *err)
+{
+    if (!approval_decide(step, err))
+        return false;
+    turn_down(step, "deny", "was denied");
+    return true;
+}
+
+static void expire_launch(struct step *step)
+{
+    turn_down(step, "expired", "was not approved in time");
+}
+
+static void cancel_launch(struct step *step)
+{
+    turn_down(step, "cancelled", "was cancelled before it was approved");
+}
+
+static void halt(struct step *step)
+{
+    const char *message = json_get_text(step->turn->input, "message");
+
+    if (json_get_boolean(step->turn->input, "ends"))
+        step_abandon(step, "%s", message);
+    else
+        course_fail(step, "%s", message);
+}
+
+static void enter_gate(struct step *step)
+{
+    const char *question = json_get_text(course_turn(step), "text");
+
+    if (course_begin(step))
+        ask_approval(
+            step, (struct approval_request){.requester = step->process->owner, .summary = question, .reason = question},
+            course_next(course_turn(step), "allow"));
+}
+
+static bool answer_gate(struct step *step, struct error *err)
+{
+    const char *outcome = step->event->name;
+
+    if (!(text_equal(outcome, "allow") ? accept_terms : approval_decide)(step, err))
+        return false;
+    course_take(step, outcome, NULL);
+    return true;
+}
+
+static void expire_gate(struct step *step)
+{
+    course_note_due(step, json_get_time(json_get(step->turn->detail, "request"), "expiresAt"));
+    course_take(step, "expired", "nobody answered in time");
+}
+
+#define DECISION(name, text, function, targets)                                                                        \
+    {                                                                                                                  \
+        .on = (name), .to = (targets), .label = (text), .form = approval_form, .act = (function),                      \
+        .needs = CAN_APPROVE, .is_decision = true                                                                      \
+    }
+
+const struct turn_def model_gate = {
+    .kind = TURN_HUMAN,
+    .edges = EDGES(DECISION("allow", "Allow", answer_gate, NOWHERE), DECISION("deny", "Deny", answer_gate, NOWHERE)),
+    .attention = "approval",
+    .outstanding = true,
+    .enter = enter_gate,
+    .expire = expire_gate,
+    .interrupt = course_interrupt};
+
+const struct turn_def model_open = {
+    .name = OPEN_NAME, .edges = EDGES({"opened"}, {"needs_approval", TO(APPROVAL_NAME)}), .enter = open_runbook};
+
+const struct turn_def model_approval = {.name = APPROVAL_NAME,
+                                        .kind = TURN_HUMAN,
+                                        .edges = EDGES(DECISION("allow", "Allow", allow_launch, NULL),
+                                                       DECISION("deny", "Deny", deny_launch, TO(HALTED_NAME)),
+                                                       {"cancelled", TO(HALTED_NAME)}, {"expired", TO(HALTED_NAME)}),
+                                        .attention = "approval",
+                                        .outstanding = true,
+                                        .enter = enter_approval,
+                                        .expire = expire_launch,
+                                        .interrupt = cancel_launch};
+
+const struct turn_def model_halted = {.name = HALTED_NAME, .enter = halt};
