@@ -26,6 +26,12 @@ static bool is_preapproved(const struct revision *revision, const char *actor)
     return json_has_text(json_get(revision->spec, "preapproved"), actor);
 }
 
+/* It has its workspace to itself, by its own fence or an ancestor's. */
+static bool is_fenced(const struct process *process)
+{
+    return json_get_boolean(process->params, "exclusive") || json_get_boolean(process->memo, "covered");
+}
+
 /* An answer goes into commands unreviewed, so being an operator is not enough to give one. */
 static bool may_steer(const struct attempt *attempt)
 {
@@ -84,7 +90,6 @@ bool runbook_check_command(const struct step *step, struct error *err)
 {
     const struct revision *revision = revision_from(step->definition);
     const struct process *process = step->process;
-    bool queues = !process->claims[CLAIM_FENCE].held && !json_get_boolean(process->memo, "covered");
 
     if (json_get_boolean(process->state, "stale"))
         return error_set(
@@ -93,7 +98,7 @@ bool runbook_check_command(const struct step *step, struct error *err)
     /* Accepted work waits in the fence's queue for another's blocked recovery. Its own is being resolved. */
     if (!check_workspace(step->world, revision, err) &&
         !(err->code == ERROR_RECOVERY_BLOCKED &&
-          (queues || text_equal(fences_blocker(step->world->fences, process->scope), process->id))))
+          (!is_fenced(process) || text_equal(fences_blocker(step->world->fences, process->scope), process->id))))
         return false;
     return check_owner(step->world, revision, process->owner, err);
 }
@@ -141,12 +146,31 @@ static bool gate_retry(const struct attempt *attempt, struct error *err)
     return require_steering(attempt, err);
 }
 
+/* Stopping would only wait for that recovery. A fence that the process holds alone can be blocked by
+ * none but its descendants; otherwise only the child itself can be recognised. */
+static bool refuse_if_child_is_blocked(const struct attempt *attempt, struct error *err)
+{
+    const struct process *process = attempt->process;
+    const json_t *turn = definition_turn(attempt->definition, process->turn.name)->context;
+    const struct revision *child = revision_child(revision_from(attempt->definition), turn);
+    const struct workspace *workspace = child && turn_is_under_way(&process->turn) ? find_workspace(child) : NULL;
+    const char *blocker = workspace ? fences_blocker(attempt->world->fences, workspace->label) : NULL;
+
+    if (!blocker || !(is_fenced(process) || text_equal(blocker, json_get_text(process->memo, "childId"))))
+        return true;
+    return error_set(err, ERROR_RECOVERY_BLOCKED,
+                     "the recovery of its child %s is blocked until someone resolves it; see `turnout recovery`",
+                     blocker);
+}
+
 bool runbook_gate(const struct attempt *attempt, struct error *err)
 {
     if (!attempt->process)
         return check_workspace(attempt->world, revision_from(attempt->definition), err);
     if (attempt->verb == VERB_ACT && text_equal(attempt->action, "retry"))
         return gate_retry(attempt, err);
+    if (attempt->verb == VERB_CANCEL || attempt->verb == VERB_ABORT)
+        return refuse_if_child_is_blocked(attempt, err);
     return approval_gate(attempt, err);
 }
 
@@ -197,7 +221,6 @@ json_t *runbook_handover(const struct step *step, const json_t *turn, struct err
     const struct revision *revision = revision_from(step->definition);
     const struct process *process = step->process;
     bool same_workspace = revision_shares_workspace(revision, revision_child(revision, turn));
-    bool fenced = json_get_boolean(process->params, "exclusive") || json_get_boolean(process->memo, "covered");
     AUTO_RUN_OPTIONS live = {0};
     AUTO_RUN_OPTIONS own = {0};
 
@@ -207,7 +230,8 @@ json_t *runbook_handover(const struct step *step, const json_t *turn, struct err
     const struct run_options *travels = same_workspace ? &live : &own;
     const struct run_options handed = {live.timeout_ms, live.max_steps, travels->env, travels->shell};
     return json_pack("{so sb sb sO*}", "inherited", run_options_to_json(&handed), "approved", same_workspace, "covered",
-                     same_workspace && fenced, "terms", same_workspace ? json_get(process->memo, "terms") : NULL);
+                     same_workspace && is_fenced(process), "terms",
+                     same_workspace ? json_get(process->memo, "terms") : NULL);
 }
 
 static bool check_answerable(const struct step *step, const struct revision *revision, struct error *err)

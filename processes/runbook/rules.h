@@ -6,7 +6,8 @@
  *   memo     given, inherited   the launch's and the parent's run options
  *            terms              what the last approval showed of the workspace; absent if there was none
  *            covered            an ancestor holds the workspace's fence for it
- *            resumeAt           the turn that a retry would repeat */
+ *            resumeAt           the turn that a retry would repeat
+ *            childId            the latest child */
 #pragma once
 
 #include "processes/runbook/revision.h"

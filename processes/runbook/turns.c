@@ -213,6 +213,7 @@ static void enter_child(struct step *step)
     }
     step_set_turn_memo(step, "child", handover);
     step_launch_child(step, &child->definition, child_input(step));
+    step_set_memo(step, "childId", json_incref(json_get(step->turn->detail, "childId")));
 }
 
 static void settle_child(struct step *step)

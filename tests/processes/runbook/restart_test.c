@@ -49,6 +49,7 @@ START_TEST(an_unproven_command_blocks_until_it_is_resolved)
 
     put_runbook("sole",
                 "preapproved: [oncall]\nexclusive: true\nturns: {call: {runbook: wary, next: {success: completed}}}");
+    put_runbook("shared", "preapproved: [oncall]\nturns: {call: {runbook: wary, next: {success: completed}}}");
     put_runbook("wary", "turns:\n"
                         "  lose: {run: " LOSE ", next: {unknown: look}}\n"
                         "  look: {run: echo look >> ran, next: {success: completed}}");
@@ -59,18 +60,17 @@ START_TEST(an_unproven_command_blocks_until_it_is_resolved)
     json_t *child = at_turn(child_of(parent, "call"), "recovery_blocked", "waiting");
     site_crash();
     assert_refused(try_launch("oncall", "blind", "{}"), 409, "recovery_blocked");
+    assert_at(reread(parent), "can", "[\"rename\"]");
     act("admin", child, "resolve", force);
     assert_at(at_rest(parent), "status", "completed");
     ck_assert_str_eq(ran(), "lost\nlook\n");
 
-    /* An abort cannot free the fence either: it takes effect once the child is resolved. */
-    write_file(scratch("app/ran"), "");
-    parent = launch("oncall", "sole", "{}");
+    parent = launch("oncall", "shared", "{}");
     child = at_turn(child_of(parent, "call"), "recovery_blocked", "waiting");
-    stop_work("oncall", parent, "abort");
-    assert_refused(try_launch("oncall", "blind", "{}"), 409, "recovery_blocked");
+    assert_refused(api_try(site, NULL, textf("/processes/%s/abort", text_at(parent, "id")), NULL, "{}"), 409,
+                   "recovery_blocked");
     act("admin", child, "resolve", force);
-    assert_at(at_rest(parent), "status", "aborted");
+    assert_at(at_rest(parent), "status", "completed");
 
     write_file(scratch("app/ran"), "");
     json_t *blind = at_turn(launch("oncall", "blind", "{}"), "recovery_blocked", "waiting");
