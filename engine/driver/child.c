@@ -26,8 +26,9 @@ static void observe(struct engine *engine, const char *parent_turn_id, const str
     if (!work)
         return;
     if (!child || process_has_ended(child))
-        work_finish(work, json_pack("{ss ss}", "processId", child_id(work), "status",
-                                    process_status_names[child ? child->status : PROCESS_ABORTED]));
+        work_finish(work, json_pack("{ss ss sO*}", "processId", child_id(work), "status",
+                                    process_status_names[child ? child->status : PROCESS_ABORTED], "state",
+                                    child ? child->state : NULL));
     /* A child refuses an abort while its recovery is blocked, so each change gets another try. */
     else if (work->process->turn.status == TURN_CANCELLING && child->turn.status != TURN_CANCELLING)
         abort_child(work);

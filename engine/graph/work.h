@@ -54,5 +54,5 @@ void work_finish(struct work *work, json_t *report);
 void work_set_evidence(struct work *work, const char *format, ...) PRINTF(2, 3);
 
 /* Waits for the process that step_launch_child made; stopping it aborts that process. The report is
- * {processId, status}, where a deleted child counts as "aborted". */
+ * {processId, status, state}, where a deleted child counts as "aborted" and has no state. */
 extern const struct work_def child_work;
