@@ -276,7 +276,8 @@ static void fill(json_t *draft, json_t *value)
     json_object_del(draft, "held");
 }
 
-static void fill_from_text(struct exchange *exchange, json_t *draft, size_t from)
+/* Fills in the field that is asked for, and goes on. */
+static void take_text(struct exchange *exchange, json_t *draft, size_t from)
 {
     AUTO_BUFFER received = {0};
     AUTO_BUFFER corrected = {0};
@@ -284,11 +285,17 @@ static void fill_from_text(struct exchange *exchange, json_t *draft, size_t from
     bool is_remark = text_index(STRINGS("note", "reason"), asked_name(draft)) >= 0 &&
                      !text_equal(json_get_text(draft, "verb"), verb_name(VERB_LAUNCH));
 
+    if (exchange->in->typed.text.length > chat_post_limit(exchange->chat) && !is_remark) {
+        exchange_say(exchange, "Nothing was done: apps split a long text into several messages, so this may be only a "
+                               "part of it. Use the console or the CLI for text of this length.");
+        return;
+    }
     if (typed_read(&exchange->in->typed, from, &received, &corrected) && !is_remark)
         json_put(draft, "held",
                  json_pack("{ss ss}", "received", buffer_text(&received), "corrected", buffer_text(&corrected)));
     else
         fill(draft, json_text(buffer_text(&received)));
+    advance(exchange, draft);
 }
 
 static void skip_the_rest(json_t *draft)
@@ -342,8 +349,7 @@ void dialogue_continue(struct exchange *exchange, const struct button *button)
         forget(exchange, draft);
         exchange_say(exchange, "Discarded.");
     } else if (!pressed && asked_name(draft) && !json_get(draft, "held")) {
-        fill_from_text(exchange, draft, 0);
-        advance(exchange, draft);
+        take_text(exchange, draft, 0);
     } else if (pressed && choose(draft, button->choice)) {
         advance(exchange, draft);
     } else {
@@ -369,8 +375,7 @@ bool dialogue_take_text(struct exchange *exchange)
 
     if (!draft)
         return false;
-    fill_from_text(exchange, draft, 0);
-    advance(exchange, draft);
+    take_text(exchange, draft, 0);
     return true;
 }
 
@@ -433,7 +438,8 @@ void dialogue_begin(struct exchange *exchange, struct wish wish)
         json_array_append(json_get(draft, "todo"), json_get(json_array_get(form, i), "name"));
     if (wish.typed_field) {
         json_push(json_get(draft, "todo"), json_text(wish.typed_field));
-        fill_from_text(exchange, draft, wish.typed_at);
+        take_text(exchange, draft, wish.typed_at);
+    } else {
+        advance(exchange, draft);
     }
-    advance(exchange, draft);
 }

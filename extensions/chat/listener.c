@@ -92,18 +92,11 @@ static void list_live(struct exchange *exchange)
         count += !json_get(followed, "ended");
     prose_printf(prose, "Open processes in this chat: %zu.", count);
     /* The newest, if there are too many. */
-    json_object_foreach (ledger_table(exchange->chat->ledger, FOLLOWED), id, followed) {
-        if (json_get(followed, "ended") || count-- > LIVE_LISTED_MAX)
-            continue;
-        if (threads) {
-            prose_printf(prose, "\n• ");
-            prose_quote(prose, STYLE_PLAIN, json_get_text(followed, "title"), 100);
-        } else {
+    json_object_foreach (ledger_table(exchange->chat->ledger, FOLLOWED), id, followed)
+        if (!json_get(followed, "ended") && count-- <= LIVE_LISTED_MAX)
             buttons_add(buttons, 1, json_get_text(followed, "title"), BUTTON_SWITCH, id, "");
-        }
-    }
     if (json_array_size(buttons))
-        prose_printf(prose, " Choose the current one.");
+        prose_printf(prose, threads ? " Choose one to bring up its topic." : " Choose the current one.");
     exchange_reply(exchange, prose, buttons);
 }
 
@@ -179,7 +172,7 @@ static const struct {
     {{"actions", "Show what can be done now"}, on_actions},
     {{"cancel", "Stop the command or the request, or leave a form"}, on_cancel},
     {{"abort", "Stop the command and end the process"}, on_abort},
-    {{"switch", "List the open processes, or choose the current one"}, list_live},
+    {{"switch", "Go to another open process"}, list_live},
     {{"help", "Explain these commands"}, on_help},
 };
 
@@ -284,6 +277,12 @@ static void press_switch(struct exchange *exchange, const struct button *button)
 
     if (!process || !ledger_get(exchange->chat->ledger, FOLLOWED, button->subject))
         return;
+    /* A new prompt lifts the topic to the top, and replaces one that was deleted. */
+    if (exchange->chat->layout == CHAT_THREADS) {
+        TEXT_COPY(exchange->process, button->subject);
+        on_actions(exchange);
+        return;
+    }
     ledger_put(exchange->chat->ledger, STATE, "current", json_text(button->subject));
     prose_printf(prose, "%s made ", exchange->in->actor);
     prose_quote(prose, STYLE_BOLD, json_get_text(process, "title"), 0);

@@ -187,6 +187,7 @@ static void add_directory(json_t *prose, const char *label, const json_t *proces
 void wording_prompt(json_t *prose, const json_t *process, const json_t *turn)
 {
     const char *attention = json_get_text(process, "attention");
+    const char *first_action = json_get_text(json_array_get(json_get(process, "actions"), 0), "id");
 
     if (has_status(process, "error")) {
         add_heading(prose, "⚠", "Stopped with an error");
@@ -202,7 +203,7 @@ void wording_prompt(json_t *prose, const json_t *process, const json_t *turn)
     } else {
         prose_printf(prose, "Ready on %s", json_get_text(process, "node"));
         add_directory(prose, " in ", process);
-        prose_printf(prose, ". Reply with a command.");
+        prose_printf(prose, text_equal(first_action, "run_command") ? ". Reply with a command." : ".");
     }
 }
 

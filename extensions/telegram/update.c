@@ -37,11 +37,10 @@ static void read_typed(const json_t *message, struct typed *typed)
         const char *type = json_get_text(entity, "type");
         int kind = text_index(mark_types, type);
         size_t start = byte_offset(&typed->text, 0, json_get_integer(entity, "offset"));
+        size_t end = byte_offset(&typed->text, start, json_get_integer(entity, "length"));
 
-        if (text_index(found_types, type) < 0)
-            typed->marks[typed->mark_count++] =
-                (struct mark){kind < 0 ? MARK_OTHER : (enum mark_kind)kind, start,
-                              byte_offset(&typed->text, start, json_get_integer(entity, "length"))};
+        if (start < end && text_index(found_types, type) < 0)
+            typed->marks[typed->mark_count++] = (struct mark){kind < 0 ? MARK_OTHER : (enum mark_kind)kind, start, end};
     }
 }
 

@@ -171,7 +171,9 @@ export class FakeTelegram {
     try {
       return await waitUntil(() => this.messages.findLast(matches));
     } catch {
-      const last = this.messages.slice(-8).map(({ id, thread, text, buttons }) => `#${id} ${thread} ${text} [${buttons}]`);
+      const last = this.messages
+        .slice(-8)
+        .map(({ id, thread, text, buttons }) => `#${id} ${thread} ${text} [${buttons}]`);
       throw new Error(`no message matches ${pattern}. The last were:\n${last.join("\n")}\n${this.violations}`);
     }
   }
@@ -343,7 +345,8 @@ export class FakeTelegram {
     editMessageText: (parameters) => {
       const message = this.messages.find(({ id }) => id === parameters.message_id);
       const content = this.#content(parameters, "text");
-      if (!message || message.deleted || this.topic(message.thread)?.deleted) throw badRequest("message to edit not found");
+      if (!message || message.deleted || this.topic(message.thread)?.deleted)
+        throw badRequest("message to edit not found");
       if (message.text === content.text && String(message.buttons) === String(content.buttons)) {
         throw badRequest("message is not modified: specified new message content is exactly the same");
       }

@@ -1,7 +1,7 @@
 // A real server with a bridge to the fake, and the steps that most tests share.
 import assert from "node:assert/strict";
 import { chownSync, existsSync, readFileSync } from "node:fs";
-import { scratch, startServer, waitUntil } from "../../support/node/server.mjs";
+import { scratch, sql, startServer, waitUntil } from "../../support/node/server.mjs";
 import { startTelegram } from "./fake.mjs";
 
 export const [LEAD, ONCALL, AUDITOR, STRANGER] = [1001, 1002, 1003, 4242];
@@ -20,7 +20,12 @@ export class Rig {
       approvers: ["lead", "oncall"],
       sandbox: "none",
     };
-    const hosted = { files_enabled: true, shell_enabled: true, workspaces: { app: workspace } };
+    const hosted = {
+      files_enabled: true,
+      shell_enabled: true,
+      approval_mode: "default",
+      workspaces: { app: workspace },
+    };
     rig.config = {
       public_url: "https://ops.example.com/",
       extension_loading: { sources: ["local-shell", ...(options.sources ?? []), "telegram"] },
@@ -58,10 +63,11 @@ export class Rig {
     }, `the status ${wanted}`);
   }
 
-  /** Waits until every update is dealt with and the outbox is empty. */
+  /** Waits until every update is dealt with and the outbox is empty, so that a crash repeats nothing. */
   async quiet() {
     await this.telegram.drained();
     await waitUntil(async () => (await this.server.get("/telegram")).queued === 0, "an empty outbox");
+    await waitUntil(() => sql(this.server.databaseUrl, "SELECT count(*) FROM records WHERE key LIKE 'post/%'") === "0");
   }
 
   /** kill -9. `meanwhile` happens while the server is down. */
@@ -89,7 +95,8 @@ export class Rig {
   async launchShell(user = ONCALL) {
     const menu = await this.ask(user, "/launch", /What will you launch/);
     const label = menu.buttons.find((text) => /local shell/i.test(text));
-    const directory = await this.tap(user, menu, label, /optional/);
+    const command = await this.tap(user, menu, label, /First command/);
+    const directory = await this.tap(user, command, "Skip", /irectory/);
     const next = await this.ask(user, this.folder, /optional/, { replyTo: directory });
     return this.tap(user, next, "Skip the rest", /Ready on/);
   }

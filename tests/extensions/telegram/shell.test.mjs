@@ -20,13 +20,13 @@ describe("in a forum", () => {
   test("a launch asks for the form's fields, across kill -9 after each step", async () => {
     const menu = await rig.ask(ONCALL, "/launch@Turnout_Test_Bot", /What will you launch/);
     await rig.crash();
-    const directory = await rig.tap(ONCALL, menu, menu.buttons[0], /irectory.*optional/);
+    const command = await rig.tap(ONCALL, menu, "Local shell", /First command \(optional/);
     await rig.crash();
-    assert.match(await telegram.press(LEAD, directory, "Skip"), /That question is for oncall/);
-    const command = await rig.ask(ONCALL, rig.folder, /ommand.*optional/, { replyTo: directory });
+    assert.match(await telegram.press(LEAD, command, "Skip"), /That question is for oncall/);
+    const directory = await rig.tap(ONCALL, command, "Skip", /irectory.*optional/);
     await rig.crash();
-    assert.match(await telegram.press(ONCALL, directory, "Skip"), /no longer open/);
-    const timeout = await rig.tap(ONCALL, command, "Skip", /Timeout.*optional/);
+    assert.match(await telegram.press(ONCALL, command, "Skip"), /no longer open/);
+    const timeout = await rig.ask(ONCALL, rig.folder, /Timeout.*optional/, { replyTo: directory });
     const rest = await rig.ask(ONCALL, "soon", /optional/, { replyTo: timeout });
     const again = await rig.tap(ONCALL, rest, "Skip the rest", /timeoutSeconds must be[\s\S]*Timeout/);
     thread = (await rig.ask(ONCALL, "30", /Ready on main/, { replyTo: again })).thread;
@@ -88,6 +88,11 @@ describe("in a forum", () => {
     await telegram.press(ONCALL, await run("/run echo «no» >> typed", /Held/), "Discard");
     await run("/run echo 😀“ >> typed", /Exit 0/, { entities: [{ type: "code", offset: 5, length: 17 }] });
     assert.deepEqual(rig.lines("typed"), ["a --b __init__", "—", "😀“"]);
+  });
+
+  test("a command that may be the first part of a longer text does not run", async () => {
+    await run(`/run echo cut >> split #${"x".repeat(4070)}`, /split a long text/);
+    assert.deepEqual(rig.lines("split"), []);
   });
 
   test("long output shows its tail, and comes whole as a document", async () => {
@@ -189,7 +194,7 @@ test("in a private chat a plain message fills a form, or else runs", async (t) =
   const menu = await rig.ask(LEAD, "/launch", /What will you launch/);
   await rig.tap(LEAD, menu, menu.buttons[0], /optional/);
   await rig.ask(LEAD, "/cancel", /form is discarded/);
-  await rig.tap(LEAD, menu, menu.buttons[0], /optional/);
+  await rig.tap(LEAD, await rig.tap(LEAD, menu, menu.buttons[0], /optional/), "Skip", /irectory/);
   await rig.tap(LEAD, await rig.ask(LEAD, "/tmp", /optional/), "Skip the rest", /Ready on main in \/tmp/);
   await rig.ask(LEAD, "/bin/echo $((6 * 7))", /Exit 0[^\n]*\n42/);
   await rig.ask(LEAD, "/cancle", /I do not know \/cancle/);

@@ -1,0 +1,164 @@
+// Hosted workspaces and runbooks: approvals, questions and blocked recoveries.
+import assert from "node:assert/strict";
+import { readdirSync, writeFileSync } from "node:fs";
+import { after, before, test } from "node:test";
+import { scratch, waitUntil } from "../../support/node/server.mjs";
+import { AUDITOR, assertInOrder, LEAD, ONCALL, Rig } from "./rig.mjs";
+
+const RUNBOOK = `
+id: release
+title: Release
+workspace: app
+inputs:
+  target: {type: choice, choices: [staging, production], required: true}
+start: build
+turns:
+  build: {run: 'echo "built $INPUT_TARGET" >> steps', next: {success: gate}}
+  gate: {approve: Ship this build?, next: {allow: why, deny: completed}}
+  why: {ask: Which ticket is this for?, as: ticket, next: {answered: ship}}
+  ship: {run: 'echo "shipped $INPUT_TICKET" >> steps', next: {success: completed}}
+`;
+
+let rig;
+let telegram;
+let server;
+let oncall;
+let workspace;
+let thread;
+
+const launch = async (input) =>
+  (await server.post("/processes", { definition: "hosted_workspace_process", input }, oncall)).process.id;
+
+/** Asks as oncall through the API, and gives the turn and the message that shows it. */
+async function request(action, input) {
+  const from = telegram.mark();
+  await server.get(`/processes/${workspace}?wait=30`);
+  const { turn } = await server.post(`/processes/${workspace}/actions/${action}`, { input }, oncall);
+  return { turn, message: await telegram.waitFor(/Approval asked by oncall/, { after: from, button: "Deny" }) };
+}
+
+before(async () => {
+  const runbooks = scratch("runbooks");
+  writeFileSync(`${runbooks}/release.yaml`, RUNBOOK);
+  rig = await Rig.start({ sources: ["hosted-workspace", "runbooks"], extensions: { runbooks: { paths: [runbooks] } } });
+  ({ telegram, server } = rig);
+  oncall = await server.tokenFor("oncall");
+  workspace = await launch({ workspace: "app" });
+  thread = (await telegram.waitFor(/Ready on/)).thread;
+});
+after(() => rig.stop());
+
+test("an approval shows the whole request, and only an approver's press runs it, once", async () => {
+  const command = "echo allowed >> ran\t# \u202e<i>";
+  const { turn, message } = await request("run_command", { command, reason: "the disk is full" });
+  for (const part of ["echo allowed >> ran⇥# <U+202E><i>", "the disk is full", rig.folder, "120 s", "not sandboxed"]) {
+    assert(message.text.includes(part), `"${part}" is not in ${message.text}`);
+  }
+  await rig.quiet();
+  await rig.crash();
+  assert.match(await telegram.press(ONCALL, message, "Allow"), /Refused/);
+  assert.match(await telegram.press(AUDITOR, message, "Allow"), /Refused/);
+  await rig.ask(LEAD, "yes", /not a prompt/, { replyTo: message });
+  assert.deepEqual(rig.lines("ran"), []);
+
+  const unedited = { ...message };
+  assert.equal(await telegram.press(LEAD, message, "Allow"), "Done.");
+  await rig.crash();
+  assert.match(await telegram.press(LEAD, unedited, "Allow"), /has moved on/);
+  await telegram.waitFor(/Exit 0/, { after: message.id, thread });
+  assert.match(message.text, /echo allowed[\s\S]*Allowed by lead through telegram/);
+  assert.deepEqual(message.buttons, []);
+  assert.equal((await server.get(`/turns/${turn.id}`)).decision.surface, "telegram");
+  assert.deepEqual(rig.lines("ran"), ["allowed"]);
+});
+
+test("an answer on another surface is shown on every copy", async () => {
+  const { turn, message } = await request("run_command", { command: "echo denied >> ran" });
+  const copy = await rig.ask(LEAD, "/actions", /echo denied/, { thread, button: "Allow" });
+  const body = { turnId: turn.id, input: { note: "not today" } };
+  await server.post(`/processes/${workspace}/actions/deny`, body, await server.tokenFor("lead"));
+  await waitUntil(() => [message, copy].every(({ text }) => /Denied by lead through api\nNote: not today/.test(text)));
+});
+
+test("an edit shows its diff, and a denial can carry a note", async () => {
+  const { turn, message } = await request("write_file", { path: "notes.txt", content: "first\n" });
+  assertInOrder(message.text, ["notes.txt", "+first"]);
+  const question = await rig.tap(LEAD, message, "Deny with a note", /Note/);
+  await rig.ask(LEAD, "it’s wrong", /Ready on/, { replyTo: question });
+  assert.equal((await server.get(`/turns/${turn.id}`)).decision.note, "it’s wrong");
+
+  const second = await request("write_file", { path: "notes.txt", content: "second\n" });
+  await rig.tap(LEAD, second.message, "Allow", /Ready on/);
+  assert.deepEqual(rig.lines("notes.txt"), ["second"]);
+});
+
+test("a request that does not fit comes as a document, and cannot be allowed here", async () => {
+  const command = `echo long >> ran # ${"x".repeat(4000)} end`;
+  const { turn, message } = await request("run_command", { command });
+  assert(telegram.messages.at(-2).document.bytes.toString().includes(command));
+  assert(!message.buttons.includes("Allow"));
+  assert(message.text.includes(`https://ops.example.com/#/processes/${workspace}`));
+  assert.match(await telegram.pressData(LEAD, message, `t:${turn.id}:allow`), /too long/);
+  await rig.ask(ONCALL, "/cancel", /Ready on/, { thread });
+  assert.match(message.text, /Cancelled by oncall/);
+  assert.deepEqual(rig.lines("ran"), ["allowed"]);
+});
+
+test("an approval goes before a backlog", async () => {
+  await rig.launchShell();
+  const shell = (await rig.newestProcess()).id;
+  await rig.quiet();
+  telegram.mute = true;
+  const from = telegram.mark();
+  await server.post(`/processes/${shell}/actions/run_command?wait=30`, { input: { command: "echo backlog" } });
+  await waitUntil(async () => (await server.get("/telegram")).queued >= 3);
+  await server.post(`/processes/${workspace}/actions/run_command`, { input: { command: "echo urgent" } }, oncall);
+  await waitUntil(async () => (await server.get("/telegram")).queued >= 4);
+  await rig.crash(() => {
+    telegram.mute = false;
+  });
+  const backlog = await telegram.waitFor(/backlog/, { after: from });
+  const urgent = await telegram.waitFor(/echo urgent/, { after: from });
+  assert(urgent.id < backlog.id);
+
+  urgent.deleted = true;
+  await rig.tap(LEAD, urgent, "Deny", /Denied by lead/);
+});
+
+test("a runbook is launched, approved and answered, with kill -9 at each step", async () => {
+  const from = telegram.mark();
+  const next = async (pattern, button) => {
+    const message = await telegram.waitFor(pattern, { after: from, button });
+    await rig.crash();
+    return message;
+  };
+  await telegram.press(ONCALL, await rig.ask(ONCALL, "/launch", /What will you launch/), "Release");
+  await telegram.press(ONCALL, await next(/Choose one/, "staging"), "production");
+  await telegram.press(LEAD, await next(/production[\s\S]*built/, "Allow"), "Allow");
+  await telegram.press(LEAD, await next(/Ship this build/, "Allow"), "Allow");
+  const question = await next(/Which ticket/, "Answer");
+  assert.match(
+    await telegram.pressData(ONCALL, question, question.keyboard[0][0].callback_data.replace("f", "t")),
+    /Refused/,
+  );
+  telegram.say(ONCALL, "T-7", { replyTo: question });
+  await telegram.waitFor(/Completed/, { thread: question.thread });
+  assertInOrder(telegram.transcript(question.thread), ["build", "Exit 0", "oncall answered: T-7", "ship", "Exit 0"]);
+  assert.deepEqual(rig.lines("steps"), ["built production", "shipped T-7"]);
+});
+
+test("a blocked recovery is announced, and resolved from the chat", async () => {
+  const command = "echo $PPID > supervisor; echo so far; exec sleep 600";
+  const { message } = await request("run_command", { command });
+  await telegram.press(LEAD, message, "Allow");
+  const supervisor = Number(await waitUntil(() => rig.lines("supervisor")[0]));
+  assert.equal(readdirSync(`${server.stateDir}/spool`).length, 1);
+  await rig.crash(() => process.kill(supervisor, "SIGKILL"));
+
+  const blocked = await telegram.waitFor(/Recovery is blocked/, { thread });
+  assert.match(telegram.transcript(thread), /Result unknown[\s\S]*shell_in_flight/);
+  await rig.ask(ONCALL, "/run true", /Refused: .*blocked/, { thread });
+  const note = await rig.tap(LEAD, blocked, blocked.buttons[0], /Note/);
+  const force = await rig.ask(LEAD, "checked by hand", /Choose one/, { replyTo: note });
+  await rig.tap(LEAD, force, "yes", /by lead through telegram\nNote: checked by hand[\s\S]*Ready on/);
+});
