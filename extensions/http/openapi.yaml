@@ -514,6 +514,9 @@ components:
         title: *text
         description: *maybeText
         fields: &fields {type: array, items: {$ref: "#/components/schemas/Field"}}
+        workspace: {type: string, description: Of a runbook}
+        exclusive: {type: boolean, description: The runbook holds its workspace's fence from start to end}
+        preapproved: {type: boolean, description: This caller's launch of the runbook needs no approval}
         queries: {type: array, items: *text, description: "What its processes serve besides, such as `files`"}
         turns:
           type: array
@@ -583,7 +586,7 @@ components:
         decision:
           type: object
           required: [actor, at, surface, note]
-          properties: {actor: *text, at: *time, surface: *text, note: *maybeText, forced: *flag}
+          properties: {actor: *text, at: *time, surface: *text, note: *maybeText, forced: *flag, finding: *maybeText}
         question: *text
         answer:
           type: object
@@ -593,6 +596,7 @@ components:
         childId: *text
         reason: *maybeText
         blockedTurnId: {type: string, description: The turn whose result is unproven}
+        evidence: {type: string, description: What is known of that turn}
         recovery: {type: object, properties: {evidence: *text, done: *text}}
     CommandResult:
       type: object

@@ -172,7 +172,7 @@ static void serve_unrouted(struct exchange *exchange, const char *path)
     struct http_page page = {0};
     struct error err = {0};
 
-    if (text_starts_with(path, "/api/") || !pages_find(exchange->server, path, &page)) {
+    if (path[0] != '/' || text_starts_with(path, "/api/") || !pages_find(exchange->server, path, &page)) {
         error_set(&err, ERROR_NOT_FOUND, "there is no route %.200s; " API_ROOT "/openapi.json lists them", path);
         exchange_refuse(exchange, &err);
     } else if (text_equal(exchange->method, "GET")) {

@@ -1,0 +1,195 @@
+// Holds real replies against the OpenAPI document, and makes sure that every operation in it is reached.
+import assert from "node:assert/strict";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { after, test } from "node:test";
+import { Validator } from "@seriousme/openapi-schema-validator";
+import Ajv from "ajv/dist/2020.js";
+import addFormats from "ajv-formats";
+import { freePort, scratch, startServer, waitUntil } from "../../support/node/server.mjs";
+
+const folder = scratch("openapi");
+mkdirSync(`${folder}/app`);
+mkdirSync(`${folder}/runbooks`);
+writeFileSync(`${folder}/runbooks/broken.yaml`, "id: broken\nturns: 5\n");
+writeFileSync(
+  `${folder}/runbooks/leaf.yaml`,
+  "{id: leaf, title: Leaf, workspace: app, preapproved: [admin], start: work, turns: {work: {run: 'true', next: {success: completed}}}}",
+);
+writeFileSync(
+  `${folder}/runbooks/tour.yaml`,
+  `id: tour
+title: Every kind of turn
+workspace: app
+preapproved: [admin]
+inputs: {target: {type: choice, choices: [a, b], default: a}}
+start: gate
+turns:
+  gate: {approve: Go on?, next: {allow: why}}
+  why: {ask: Why?, as: cause, next: {answered: rest}}
+  rest: {wait: 1s, next: {elapsed: child}}
+  child: {runbook: leaf, next: {success: fail}}
+  fail: {run: exit 1, next: {success: completed}}
+`,
+);
+
+const server = await startServer({
+  env: { BOT_TOKEN: "123456:nobody-listens" },
+  config: {
+    extension_loading: { sources: ["local-shell", "hosted-workspace", "runbooks", "telegram"] },
+    commands: { shell: ["bash", "-c"] },
+    extensions: {
+      "hosted-workspace": {
+        shell_enabled: true,
+        approval_mode: "default",
+        workspaces: { app: { path: `${folder}/app`, sandbox: "none" } },
+      },
+      runbooks: { paths: [`${folder}/runbooks`] },
+      telegram: { bot_token_env: "BOT_TOKEN", chat_id: -1001, api_url: `http://127.0.0.1:${await freePort()}` },
+    },
+  },
+});
+after(() => server.stop());
+
+const document = await server.get("/openapi.json");
+const unreached = new Set(
+  Object.values(document.paths).flatMap((item) => Object.values(item).flatMap((o) => o.operationId ?? [])),
+);
+const ajv = addFormats(new Ajv({ strict: false, allErrors: true }));
+
+// Clients must tolerate new members, but here one that the document does not list is a fault.
+const closed = JSON.parse(JSON.stringify(document), (_, value) =>
+  value?.type === "object" && value.properties ? { additionalProperties: false, ...value } : value,
+);
+ajv.addSchema(closed, "api");
+
+function assertValid(pointer, value) {
+  const validate = ajv.getSchema(
+    `api#/${pointer.map((part) => encodeURIComponent(part.replaceAll("/", "~1"))).join("/")}`,
+  );
+  assert(validate(value), `${pointer.join(" ")}: ${JSON.stringify(validate.errors)} in ${JSON.stringify(value)}`);
+}
+
+function follow(pointer) {
+  const found = pointer.reduce((node, part) => node?.[part], document);
+  return found?.$ref ? follow(found.$ref.split("/").slice(1)) : { pointer, found };
+}
+
+/** Makes the request, checks both directions against the document, and gives the reply. */
+async function call(method, target, options = {}) {
+  const [path, query] = target.replace(/^\/\//, "/").split("?");
+  const template = Object.keys(document.paths).find((key) =>
+    new RegExp(`^${key.replace(/{\w+}/g, "[^/]+")}$`).test(path),
+  );
+  const at = ["paths", template, method.toLowerCase()];
+  const operation = follow(at).found;
+  assert(operation, `${method} ${path} is not described`);
+
+  const reply = await server.request(method, target, options);
+  assert.equal(reply.status >= 400, options.refused ?? false, `${method} ${target}: ${reply.text}`);
+  const response = follow([...at, "responses", options.refused ? "default" : `${reply.status}`]);
+  const type = reply.headers.get("content-type")?.split(";")[0];
+  assert(response.found, `${method} ${template} does not list ${reply.status}`);
+  assert(type ? response.found.content[type] : !response.found.content, `${method} ${template} gave ${type}`);
+  if (reply.json) assertValid([...response.pointer, "content", type, "schema"], reply.json);
+  if (options.refused) return reply;
+
+  const names = (operation.parameters ?? []).map((_, index) => follow([...at, "parameters", index]).found.name);
+  for (const name of new URLSearchParams(query).keys()) assert(names.includes(name), `${template} lacks ${name}`);
+  if (options.body) assertValid([...at, "requestBody", "content", "application/json", "schema"], options.body);
+  unreached.delete(operation.operationId);
+  return reply;
+}
+
+const get = async (path) => (await call("GET", path)).json;
+const post = async (path, body) => (await call("POST", path, { body })).json;
+const launch = (definition, input) => post("/processes?wait=30", { definition, input });
+const act = ({ process }, action, input, wait = 30) =>
+  post(`/processes/${process.id}/actions/${action}?wait=${wait}`, { input, turnId: process.turnId });
+
+async function readHistory({ process }) {
+  for (const part of ["", "/turns?order=desc", "/events?after=0", "/definition"])
+    await get(`/processes/${process.id}${part}`);
+}
+
+test("the document is valid OpenAPI 3.1", async () => {
+  assert.deepEqual(await new Validator().validate(structuredClone(document)), { valid: true });
+  assert.equal(document.info.version, (await get("/me")).version);
+});
+
+test("tokens and sessions", async () => {
+  const { id } = await post("/tokens", { label: "described", expiresInSeconds: 60 });
+  await get("/tokens?actor=admin");
+  await call("DELETE", `/tokens/${id}`);
+  const { token } = await post("/login-links");
+  const session = await call("POST", "/session", { token: "", body: { token } });
+  const headers = { Cookie: session.headers.get("set-cookie").split(";")[0], Origin: server.url };
+  await call("DELETE", "/session", { token: "", headers });
+  await call("GET", "/me", { token: "", refused: true });
+});
+
+test("a local shell", async () => {
+  const shell = await launch("local_shell_process", { initialCommand: "echo hello" });
+  const path = `/processes/${shell.process.id}`;
+  await get(`/turns/${shell.turn.id}?wait=1`);
+  await call("GET", `/turns/${shell.turn.id}/output?stream=stdout&offset=0&follow=true`);
+  await call("POST", `${path}/actions/run_command`, { body: {}, refused: true });
+  await act(shell, "run_command", { command: "sleep 60" }, 0);
+  await post(`${path}/cancel?wait=30`);
+  await call("PATCH", path, { body: { title: "renamed" } });
+  for (const verb of ["abort", "archive", "unarchive"]) await post(`${path}/${verb}`);
+  await readHistory(shell);
+  await call("DELETE", path);
+});
+
+test("a hosted workspace, whose files a browser never shows as a page", async () => {
+  let hosted = await launch("hosted_workspace_process", { workspace: "app", initialCommand: "true" });
+  hosted = await act(hosted, "allow", { note: "fine" });
+  hosted = await act(await act(hosted, "write_file", { path: 'a "é".html', content: "<script>1</script>" }), "allow");
+  await readHistory(hosted);
+
+  const files = `/processes/${hosted.process.id}/files`;
+  const { items } = await get(files);
+  const file = await call("GET", `${files}?path=${encodeURIComponent(items[0].name)}`);
+  assert.equal(file.text, "<script>1</script>");
+  assert.equal(file.headers.get("content-type"), "application/octet-stream");
+  assert.equal(file.headers.get("content-disposition"), "attachment; filename*=UTF-8''a%20%22%C3%A9%22.html");
+});
+
+test("a runbook", async () => {
+  const tour = await act(await act(await launch("tour"), "allow"), "answer", { text: "because" });
+  await waitUntil(async () => (await get(`/processes/${tour.process.id}`)).status === "error");
+  await readHistory(tour);
+});
+
+test("recovery and nodes", async () => {
+  const hosted = await act(
+    await launch("hosted_workspace_process", {
+      workspace: "app",
+      initialCommand: "echo up; until [ -e end ]; do sleep 0.05; done",
+    }),
+    "allow",
+    {},
+    0,
+  );
+  await waitUntil(async () => (await call("GET", `/turns/${hosted.turn.id}/output?wait=5`)).text === "up\n");
+  await server.kill();
+  writeFileSync(`${folder}/app/end`, "");
+  rmSync(`${server.stateDir}/spool`, { recursive: true });
+  await server.start();
+  assert.equal((await get("/recovery?needsOperator=true")).items.length, 1);
+  await get("/workspaces?node=main");
+  await act({ process: await get(`/processes/${hosted.process.id}`) }, "resolve", { note: "looked", force: true });
+  await readHistory(hosted);
+
+  await (await startServer({ name: "other", databaseUrl: server.databaseUrl })).stop();
+  await waitUntil(async () => (await get("/nodes")).items.some((node) => !node.up));
+  await post("/nodes/other/retire");
+});
+
+test("every operation is reached", async () => {
+  for (const path of ["/definitions", "/processes", "/changes", "/runbooks", "/nodes", "/audit"]) {
+    assert.notEqual((await get(`${path}?limit=500`)).items.length, 0, path);
+  }
+  for (const path of ["//healthz", "//readyz", "//metrics", "/openapi.json", "/telegram"]) await get(path);
+  assert.deepEqual([...unreached], []);
+});

@@ -1,0 +1,1 @@
+check_programs += {'name': 'log', 'sources': files('log_test.c'), 'dependencies': [wire]}
