@@ -99,6 +99,11 @@ void *extension_find(const struct extension *extension, const char *name)
     return registry_find(extension->registry, name);
 }
 
+const struct config_node *extension_section(const struct extension *extension, const char *name)
+{
+    return config_get(document_root(extension->registry->document), name);
+}
+
 const struct surface_def *registry_surface(const struct registry *registry, const char *name)
 {
     for (size_t i = 0; i < registry->count; i++)

@@ -61,6 +61,9 @@ void extension_done(struct extension *extension, const struct error *failure);
 /* The state of an extension that is loaded and comes earlier, or NULL. */
 void *extension_find(const struct extension *extension, const char *name);
 
+/* A top-level section of the configuration, or NULL: for `configure` to refuse what contradicts it. */
+const struct config_node *extension_section(const struct extension *extension, const char *name);
+
 /* Reads the file at overrides->config_path (NULL reads as an empty file) and configures the extensions
  * that it loads, in the order of `available`, a NULL-terminated list. Members of `overrides` that are
  * not NULL beat the file's. */

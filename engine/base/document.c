@@ -24,6 +24,7 @@ struct reader {
     struct table anchors;
     size_t expanded_bytes;
     const char *bytes;
+    size_t length;
     struct error *err;
 };
 
@@ -35,6 +36,28 @@ static int current_line(const struct reader *reader)
 static bool fail(struct reader *reader, int line, const char *message)
 {
     return error_set(reader->err, ERROR_CONFIG, "%s:%d: %s", reader->document->file, line, message);
+}
+
+/* What editors and chat windows leave in a file, on the problem's line or the one before it. */
+static const char *likely_cause(const struct reader *reader, int line)
+{
+    const char *end = reader->bytes + reader->length;
+    const char *start = reader->bytes;
+
+    for (int number = 1; number <= line && start < end; number++) {
+        const char *line_end = memchr(start, '\n', (size_t)(end - start));
+        size_t length = (size_t)((line_end ? line_end : end) - start);
+        AUTO_FREE char *text = number >= line - 1 ? xstrndup(start, length) : NULL;
+
+        if (text && strstr(text, "\xc2\xa0"))
+            return "; replace the no-break space here or on the line above with an ordinary one";
+        if (text && number == line && text[strspn(text, " ")] == '\t')
+            return "; indent with spaces, not tabs";
+        if (text && number == line && text_starts_with(text, "```"))
+            return "; remove the Markdown fence";
+        start += length + (line_end != NULL);
+    }
+    return "";
 }
 
 static bool advance(struct reader *reader)
@@ -51,9 +74,10 @@ static bool advance(struct reader *reader)
         for (size_t i = 0; i < parser->problem_offset; i++)
             line += reader->bytes[i] == '\n';
     }
-    AUTO_FREE char *message = xasprintf("not valid YAML: %s%s%s%s", parser->problem ? parser->problem : "unreadable",
-                                        parser->context ? " " : "", parser->context ? parser->context : "",
-                                        parser->error == YAML_READER_ERROR ? "; save the file as UTF-8" : "");
+    AUTO_FREE char *message =
+        xasprintf("not valid YAML: %s%s%s%s", parser->problem ? parser->problem : "unreadable",
+                  parser->context ? " " : "", parser->context ? parser->context : "",
+                  parser->error == YAML_READER_ERROR ? "; save the file as UTF-8" : likely_cause(reader, line));
     return fail(reader, line, message);
 }
 
@@ -240,7 +264,7 @@ static bool read_stream(struct reader *reader)
 
 struct document *document_parse(const char *file_name, const char *bytes, size_t length, struct error *err)
 {
-    struct reader reader = {.document = NEW(struct document), .bytes = bytes, .err = err};
+    struct reader reader = {.document = NEW(struct document), .bytes = bytes, .length = length, .err = err};
 
     reader.document->file = xstrdup(file_name);
     xcheck(yaml_parser_initialize(&reader.parser) ? &reader : NULL);

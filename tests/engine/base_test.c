@@ -142,6 +142,11 @@ static const char *const bad_documents[][2] = {
     {"a: 1\nb: 2\na: 3\n", "f.yaml:3: the key 'a' is repeated; it is first on line 1"},
     {"a: 1\n\tb: 2\n", "f.yaml:2: not valid YAML"},
     {"a: 1\nb: caf\xe9\n", "f.yaml:2: not valid YAML"},
+    {"a:\n\tb: 2\n", "indent with spaces, not tabs"},
+    {"```yaml\na: 1\n", "remove the Markdown fence"},
+    {"a:\xc2\xa0"
+     "1\nb: 2\n",
+     "no-break space"},
     {"a: *nowhere\n", "f.yaml:1: this alias"},
     {"a: &a [*a]\n", "f.yaml:1: this alias"},
     {"a: ! grep x\n", "put the value in quotes"},
