@@ -1,0 +1,22 @@
+// The program behind tools/bench.
+import { cpus, totalmem } from "node:os";
+import { sql } from "../support/node/server.mjs";
+import { history } from "./history.mjs";
+import { cluster } from "./rig.mjs";
+import { crowd, memory } from "./size.mjs";
+import { approval, speed } from "./speed.mjs";
+
+const parts = { speed, approval, memory, crowd, history };
+const wanted = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
+const unknown = wanted.find((name) => !Object.hasOwn(parts, name));
+if (unknown) throw new Error(`there is no part '${unknown}'; the parts are ${Object.keys(parts).join(", ")}`);
+
+const postgres = sql(cluster.url("postgres"), "SHOW server_version");
+console.log(
+  `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, PostgreSQL ${postgres}, Node ${process.version}`,
+);
+for (const name of wanted) {
+  console.log();
+  await parts[name]();
+}
+process.exit(0);

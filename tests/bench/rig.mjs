@@ -1,0 +1,82 @@
+// What the benchmark's parts share: one durable PostgreSQL, the contestants, and the report.
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { dirname } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { atExit, Cluster, freePort, program, scratch, startServer } from "../support/node/server.mjs";
+
+// The same few variables for every contestant, since they affect how fast bash starts.
+const ENVIRONMENT = { PATH: "/usr/local/bin:/usr/bin:/bin", LANG: "C.UTF-8" };
+
+export const cluster = new Cluster({ settings: "-c fsync=on -c synchronous_commit=on", walSegmentMiB: 16 }).start();
+
+export function startTurnout() {
+  const bench = { path: scratch("workspace"), sandbox: "none" };
+  const config = {
+    extension_loading: { sources: ["local-shell", "hosted-workspace"] },
+    commands: { shell: ["bash", "-c"] },
+    actors: { oncall: {} },
+    extensions: {
+      "local-shell": { operators: ["oncall"] },
+      "hosted-workspace": { files_enabled: true, shell_enabled: true, approval_mode: "default", workspaces: { bench } },
+    },
+  };
+  return startServer({ databaseUrl: cluster.newDatabase(), config });
+}
+
+export async function startDbos() {
+  const port = await freePort();
+  const script = fileURLToPath(new URL("dbos/server.mjs", import.meta.url));
+  const url = cluster.newDatabase().replace("@/", "@localhost/");
+  const child = spawn(process.execPath, [script, port, url], {
+    env: ENVIRONMENT,
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  atExit(() => child.kill("SIGKILL"));
+  const [ready] = await Promise.race([once(child.stdout, "data"), once(child, "exit")]);
+  if (!String(ready).startsWith("ready")) throw new Error(`DBOS did not start: ${ready}`);
+  return { port, token: "none", stop: () => child.kill("SIGKILL") };
+}
+
+/** Gives {perSecond, medianMs, p99Ms}. */
+export async function load(clients, count, ...workload) {
+  const path = `${dirname(program)}/tests/bench/load`;
+  const { stdout } = await promisify(execFile)(path, [clients, count, ...workload].map(String), { env: ENVIRONMENT });
+  return JSON.parse(stdout);
+}
+
+/** A workload for `load`: a GET without a body, else a POST. */
+export function requests({ port, token }, body, expected, ...paths) {
+  return ["http", port, token, body ? JSON.stringify(body) : "", expected, ...paths];
+}
+
+export async function openShell(server, input = {}) {
+  return (await server.post("/processes", { definition: "local_shell_process", input })).process.id;
+}
+
+/** The benchmark's work, with a shell for each client. */
+export async function commands(server, clients) {
+  const paths = [];
+  while (paths.length < clients) paths.push(`/api/v1/processes/${await openShell(server)}/actions/run_command?wait=60`);
+  return requests(server, { input: { command: "true" } }, '"exitCode":0', ...paths);
+}
+
+export function median(values) {
+  return [...values].sort((left, right) => left - right)[Math.floor(values.length / 2)];
+}
+
+/** Gives the milliseconds that `step` takes. */
+export async function timed(step) {
+  const began = performance.now();
+  await step();
+  return performance.now() - began;
+}
+
+export function report(figure, value, unit, { atLeast, atMost } = {}) {
+  const target = atLeast === undefined ? atMost && `at most ${atMost}` : `at least ${atLeast}`;
+  const verdict = target ? `${target}: ${value < atLeast || value > atMost ? "MISSED" : "met"}` : "";
+  console.log(
+    `${figure.padEnd(62)} ${value.toFixed(value < 100 ? 2 : 0).padStart(8)} ${unit.padEnd(6)} ${verdict}`.trimEnd(),
+  );
+}
