@@ -109,6 +109,7 @@ static int send_order(struct runner *runner, const json_t *remains)
     int ends[2] = {-1, -1};
 
     TEXT_COPY(terms.turn_id, json_get_text(remains, "turnId"));
+    TEXT_COPY(terms.origin, runner->spools.origin);
     for (size_t i = 0; i < SURVIVORS_MAX; i++)
         terms.hunted[HUNTED_MAX - 1 - i] = identity_from_json(json_array_get(json_get(remains, "survivors"), i));
     order_begin(&message, terms);

@@ -29,10 +29,10 @@ static bool add_variables(struct buffer *message, enum order_item item, json_t *
     return true;
 }
 
-static bool add_environment(struct buffer *message, const struct command_plan *plan, const json_t *inherited,
+static bool add_environment(struct buffer *message, const struct command_plan *plan, const struct runner *runner,
                             const char *turn_id, struct error *err)
 {
-    AUTO_JSON *variables = plan->inherit_nothing ? json_object() : json_copy((json_t *)inherited);
+    AUTO_JSON *variables = plan->inherit_nothing ? json_object() : json_copy(runner->options.environment);
     const char *name = NULL;
     const json_t *value = NULL;
 
@@ -42,6 +42,7 @@ static bool add_environment(struct buffer *message, const struct command_plan *p
     if (plan->environment)
         json_object_update(variables, plan->environment);
     json_put(variables, TURN_VARIABLE, json_text(turn_id));
+    json_put(variables, ORIGIN_VARIABLE, json_text(runner->spools.origin));
     json_object_foreach (plan->secrets, name, value)
         json_object_del(variables, name);
     return add_variables(message, ITEM_VARIABLE, variables, err) &&
@@ -72,7 +73,7 @@ bool plan_to_order(const struct command_plan *plan, const struct runner *runner,
     add_arguments(message, plan->shell ? plan->shell : runner->options.shell);
     order_add(message, ITEM_ARGUMENT, "--");
     order_add(message, ITEM_ARGUMENT, plan->command);
-    if (!add_environment(message, plan, runner->options.environment, work->turn_id, err))
+    if (!add_environment(message, plan, runner, work->turn_id, err))
         return false;
     return message->length <= ORDER_MAX_BYTES ||
            error_set(err, ERROR_TOO_LARGE, "with its environment it takes %zu KiB, and the limit is %zu KiB",

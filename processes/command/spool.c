@@ -16,10 +16,14 @@
 bool spool_folder_open(struct spool_folder *folder, const char *state_dir, struct error *err)
 {
     AUTO_BUFFER boot_id = {0};
+    struct stat state;
 
     folder->path = xasprintf("%s/spool", state_dir);
     if (!file_read("/proc/sys/kernel/random/boot_id", KIB, &boot_id, err) || !directory_create(folder->path, 0700, err))
         return false;
+    if (stat(state_dir, &state) != 0)
+        return error_from_errno(err, "cannot open %s", state_dir);
+    snprintf(folder->origin, sizeof(folder->origin), "%jx-%jx", (uintmax_t)state.st_dev, (uintmax_t)state.st_ino);
     buffer_set_length(&boot_id, strcspn(buffer_text(&boot_id), "\n"));
     TEXT_COPY(folder->boot_id, buffer_text(&boot_id));
     folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -9,6 +9,7 @@ struct spool_folder {
     int fd;
     char *path;
     char boot_id[BOOT_ID_SIZE];
+    char origin[48]; /* tells the state directory from its copies */
 };
 
 struct spool {

@@ -54,6 +54,7 @@ bool order_parse(const char *bytes, size_t length, struct order *out)
         return false;
     memcpy(&out->terms, bytes, sizeof(out->terms));
     out->terms.turn_id[sizeof(out->terms.turn_id) - 1] = '\0';
+    out->terms.origin[sizeof(out->terms.origin) - 1] = '\0';
     if (out->terms.version != ORDER_VERSION || (length > sizeof(out->terms) && bytes[length - 1] != '\0'))
         return false;
 

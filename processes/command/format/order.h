@@ -7,8 +7,10 @@
 
 #define ORDER_VERSION 1
 #define ORDER_MAX_BYTES (384 * KIB)
-/* Every process of a command inherits this, so that strays can be found without their supervisor. */
+/* Every process of a command inherits these, so that strays can be found without their supervisor. The
+ * second names the state directory: a backup that is restored beside its server has the same turns. */
 #define TURN_VARIABLE "TURNOUT_TURN_ID"
+#define ORIGIN_VARIABLE "TURNOUT_ORIGIN"
 
 /* TERM, then KILL after the grace, then the survivors are named. */
 #define STOP_GRACE_MS 2000
@@ -39,6 +41,7 @@ struct order_terms {
     int64_t stop_leftovers;
 
     struct identity hunted[HUNTED_MAX]; /* the supervisor first */
+    char origin[48];
 };
 
 /* The terms are followed by NUL-terminated items, each of which starts with one of these. */

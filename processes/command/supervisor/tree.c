@@ -107,19 +107,25 @@ void tree_free(struct tree *tree)
     *tree = (struct tree){0};
 }
 
-static bool has_variable(int64_t pid, const char *variable)
+static bool holds_variable(const struct buffer *environment, const char *name, const char *value)
+{
+    AUTO_FREE char *variable = xasprintf("%s=%s", name, value);
+
+    for (size_t at = 0; at < environment->length; at += strlen(environment->data + at) + 1)
+        if (strcmp(environment->data + at, variable) == 0)
+            return true;
+    return false;
+}
+
+static bool is_marked(int64_t pid, const struct order_terms *terms)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/environ", (int)pid);
     AUTO_BUFFER environment = {0};
     struct error unused = {0};
 
-    buffer_add_char(&environment, '\0');
-    if (!file_read(path, ENVIRONMENT_MAX_BYTES, &environment, &unused))
-        return false;
-    for (size_t at = 1; at < environment.length; at += strlen(environment.data + at) + 1)
-        if (strcmp(environment.data + at, variable) == 0)
-            return true;
-    return false;
+    return file_read(path, ENVIRONMENT_MAX_BYTES, &environment, &unused) &&
+           holds_variable(&environment, TURN_VARIABLE, terms->turn_id) &&
+           holds_variable(&environment, ORIGIN_VARIABLE, terms->origin);
 }
 
 static void add_identified(struct tree *tree, struct identity identity)
@@ -145,14 +151,13 @@ static void add_session(struct tree *tree, int64_t session)
 /* Members of `earlier` stay members, though the parent that identified them has died. */
 static struct tree find_strays(const struct order_terms *terms, const struct tree *earlier)
 {
-    AUTO_FREE char *variable = xasprintf("%s=%s", TURN_VARIABLE, terms->turn_id);
     struct identity supervisor = terms->hunted[0];
     struct tree tree = take_snapshot();
 
     for (size_t i = 0; i < tree.count; i++) {
         struct identity identity = tree.entries[i].status.identity;
 
-        tree.entries[i].member = identity.start_ticks >= supervisor.start_ticks && has_variable(identity.pid, variable);
+        tree.entries[i].member = identity.start_ticks >= supervisor.start_ticks && is_marked(identity.pid, terms);
     }
     for (size_t i = 0; i < HUNTED_MAX; i++)
         add_identified(&tree, terms->hunted[i]);

@@ -19,5 +19,5 @@ struct survivors tree_survivors(const struct tree *tree);
 void tree_free(struct tree *tree);
 
 /* For a command that lost its supervisor: stops the order's `hunted`, whatever carries the turn's
- * variable, and their descendants. It returns once none is left, or it has to give up. */
+ * variables, and their descendants. It returns once none is left, or it has to give up. */
 struct survivors tree_hunt(const struct order_terms *terms);

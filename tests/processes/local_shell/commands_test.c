@@ -167,6 +167,8 @@ START_TEST(a_timeout_reaches_every_descendant)
                     "setsid sleep 600 & echo $! >session; timeout 600 sh -c 'echo $$ >group; exec sleep 600'; echo end",
                     ""),
         shell_begin(server, shell_open(server, input), "(sleep 600 & echo $! >orphan); kill -STOP $$", ""),
+        /* The server is the backstop of a supervisor that is paused. */
+        shell_begin(server, shell_open(server, input), "echo $$ >unwatched; kill -STOP $PPID; exec sleep 600", ""),
     };
 
     for (size_t i = 0; i < COUNT_OF(turns); i++) {
@@ -176,7 +178,7 @@ START_TEST(a_timeout_reaches_every_descendant)
         assert_at(turn, "result.stdout", "");
         assert_at(turn, "result.leftRunning", "false");
     }
-    for (const char *const *name = STRINGS("deaf", "session", "group", "orphan"); *name; name++)
+    for (const char *const *name = STRINGS("deaf", "session", "group", "orphan", "unwatched"); *name; name++)
         ck_assert_msg(!is_alive(pid_in(textf("%s/%s", server->home, *name))), "%s is alive", *name);
 }
 

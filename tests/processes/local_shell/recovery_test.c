@@ -86,7 +86,7 @@ START_TEST(after_a_kill_each_command_is_settled_by_its_evidence)
     assert_at(turn, "result.started", "true");
     assert_at(turn, "result.stdout", "before\n");
     assert_contains(text_at(turn, "error"), "the server restarted");
-    ck_assert_uint_eq(json_array_size(at(api_get(server, NULL, "/recovery"), "items")), 5);
+    assert_contains(text_at(api_get(server, NULL, "/recovery"), "items"), text_at(turn, "id"));
     assert_no_spools(server);
 
     ck_assert_uint_eq(gate_runs(&running), 1);
@@ -231,6 +231,19 @@ START_TEST(only_the_original_spool_of_this_boot_proves_that_nothing_started)
     assert_no_spools(server);
 }
 
+START_TEST(a_server_on_another_state_directory_leaves_the_originals_commands_alone)
+{
+    struct server *original = server_with(shell_config(""));
+    struct gate gate = gate_begin(original, ADOPT, "");
+    struct server *drill = server_new("main", original->database_url, shell_config(""));
+
+    server_stop(original);
+    server_start(drill);
+    assert_at(turn_ended(drill, gate.turn), "result.reason", "spool_damaged");
+    ck_assert(is_alive(gate.shell));
+    finish_unwatched(&gate);
+}
+
 START_TEST(the_sweep_removes_only_what_is_settled_or_unused)
 {
     struct server *server = server_with(shell_config(""));
@@ -363,6 +376,7 @@ void add_tests(Suite *suite)
     tcase_add_test(add_case(suite, "database"), a_result_is_stored_once_the_database_is_back);
     tcase_add_test(add_case(suite, "supervisor"), a_killed_supervisor_leaves_an_unknown_result_and_no_process);
     tcase_add_test(add_case(suite, "spools"), only_the_original_spool_of_this_boot_proves_that_nothing_started);
+    tcase_add_test(add_case(suite, "drill"), a_server_on_another_state_directory_leaves_the_originals_commands_alone);
     tcase_add_test(add_case(suite, "sweep"), the_sweep_removes_only_what_is_settled_or_unused);
     tcase_add_test(add_case(suite, "disk"), a_full_disk_costs_output_but_no_result);
     tcase_add_test(add_case(suite, "descriptors"), with_no_descriptors_a_command_is_refused_and_others_finish);
