@@ -56,7 +56,6 @@ enum work_finding command_inspect(struct work *work);
 void command_release(struct work *work, enum work_release how);
 
 /* Form fields. Those with arguments take more members, such as `.help`. */
-#define COMMAND_TIMEOUT_DEFAULT_SECONDS 120
 #define COMMAND_FIELD                                                                                                  \
     {                                                                                                                  \
         .name = "command", .type = FIELD_TEXT, .label = "Command", .required = true                                    \
