@@ -10,9 +10,9 @@ build_packages=(
     libcmark-dev libcurl4-openssl-dev=curl-config libedit-dev libevent-dev libjansson-dev libpq-dev libsodium-dev
     libyaml-dev
 )
-run_packages=('postgresql=/usr/lib/postgresql/*/bin/postgres' bubblewrap=bwrap git=git ca-certificates)
+run_packages=('postgresql=/usr/lib/postgresql/*/bin/postgres' bubblewrap=bwrap git=git procps=ps ca-certificates)
 test_packages=(
-    check nodejs=node npm=npm chromium=chromium fonts-dejavu-core curl=curl procps=ps sudo=sudo tmux=tmux
+    check nodejs=node npm=npm chromium=chromium fonts-dejavu-core curl=curl sudo=sudo tmux=tmux
     nginx-light=/usr/sbin/nginx openssl=openssl prometheus=promtool
     clang=clang libclang-rt-dev dpkg-dev=dpkg-shlibdeps groff-base=groff systemd=systemd-analyze
 )

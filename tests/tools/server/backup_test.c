@@ -59,6 +59,13 @@ START_TEST(a_live_backup_restores_history_and_holds_unfinished_work)
     const char *listing = output_of(STRINGS("tar", "-tf", backup));
     ck_assert_msg(!strstr(listing, "spool") && !strstr(listing, "postgres"), "%s", listing);
 
+    const char *full = output_of(
+        STRINGS("sh", "-c", "\"$0\" backup --state-dir \"$1\" - 2>&1 >/dev/full; echo status $?; ls -A \"$1\"",
+                TURNOUT_PROGRAM, original->state_dir));
+    assert_contains(full, "No space left on device");
+    assert_contains(full, "status 1\n");
+    ck_assert_msg(!strstr(full, ".backup-"), "%s", full);
+
     /* Both go on to run, which the backup cannot know. */
     write_file(textf("%s/go", original->home), "");
     assert_at(turn_of(original, queued), "outcome", "command_finished");

@@ -140,6 +140,29 @@ START_TEST(a_stranger_with_the_old_pid_is_neither_adopted_nor_signalled)
 }
 END_TEST
 
+START_TEST(a_stop_during_the_first_start_leaves_no_half_cluster)
+{
+    struct server *server = server_new("main", NULL, "");
+    const char *programs = scratch("programs");
+
+    /* An initdb that never ends. */
+    mkdir(programs, 0755);
+    write_file(textf("%s/postgres", programs), "#!/bin/sh\necho 'postgres (PostgreSQL) 15.0'\n");
+    write_file(textf("%s/initdb", programs),
+               "#!/bin/sh\necho $$ >\"$2/pid.new\"; mv \"$2/pid.new\" \"$2/pid\"; exec sleep 120\n");
+    output_of(STRINGS("chmod", "-R", "755", programs));
+    server->variables[0] = textf("TURNOUT_POSTGRES_BIN=%s", programs);
+    server_spawn(server);
+    const char *pid_file = textf("%s/postgres.new/pid", server->state_dir);
+    WAIT_UNTIL(file_exists(pid_file));
+    pid_t initdb = (pid_t)strtol(read_file(pid_file), NULL, 10);
+
+    server_stop(server);
+    ck_assert(!is_running(initdb));
+    ck_assert_str_eq(output_of(STRINGS("ls", "-A", server->state_dir)), "admin.token\nlock\n");
+}
+END_TEST
+
 START_TEST(a_cluster_that_cannot_run_gets_a_remedy)
 {
     struct server *server = server_new("main", NULL, "");
@@ -172,6 +195,7 @@ void add_tests(Suite *suite)
     TCase *crash = add_case(suite, "crash");
 
     tcase_add_test(life, the_cluster_is_durable_closed_and_stops_with_the_server);
+    tcase_add_test(life, a_stop_during_the_first_start_leaves_no_half_cluster);
     tcase_add_test(life, a_cluster_that_cannot_run_gets_a_remedy);
     tcase_add_test(crash, the_cluster_survives_kills_in_an_awkward_folder);
     tcase_add_test(crash, a_stranger_with_the_old_pid_is_neither_adopted_nor_signalled);

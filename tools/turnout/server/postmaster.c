@@ -78,7 +78,7 @@ static pid_t find_listener(const struct cluster *cluster)
     if (connect(fd, (struct sockaddr *)&address, sizeof(address)) != 0 ||
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
         return 0;
-    return peer.pid;
+    return peer.uid == cluster->account.uid ? peer.pid : 0;
 }
 
 static bool adopt(struct postmaster *postmaster)
@@ -217,6 +217,7 @@ static bool bring_up(struct postmaster *postmaster, struct error *err)
 {
     const struct cluster *cluster = postmaster->cluster;
     int64_t began_ms = clock_elapsed_ms();
+    bool explained = false;
 
     if (!adopt_or_launch(postmaster, err))
         return false;
@@ -228,6 +229,10 @@ static bool bring_up(struct postmaster *postmaster, struct error *err)
         if (waited_ms > READY_PATIENCE_MS)
             return error_set(err, ERROR_DATABASE_UNAVAILABLE, "PostgreSQL is not getting ready; see %s",
                              cluster->log_path);
+        if (waited_ms > STEADY_AFTER_MS && !explained) {
+            log_info("waiting for PostgreSQL, which may be recovering; see %s", cluster->log_path);
+            explained = true;
+        }
         if (!exits_within(postmaster, 0))
             continue;
 
