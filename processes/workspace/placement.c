@@ -118,6 +118,41 @@ static bool check_writable(const struct workspaces *workspaces, const char *fold
     return refuse_private(workspaces, folder, role, node, err) && refuse_nested(workspaces, folder, role, node, err);
 }
 
+/* A command can repoint a link in a workspace, and the next start would follow it with the server's rights. */
+static bool refuse_link_out(const struct workspaces *workspaces, const struct config_node *node,
+                            const char *config_path, struct error *err)
+{
+    const char *written = node ? node->text : "";
+    AUTO_FREE char *target = path_canonical(written, config_path);
+
+    for (size_t length = 1; length < strlen(written); length++) {
+        AUTO_FREE char *part = xstrndup(written, length);
+        AUTO_FREE char *folder = written[length] == '/' ? path_canonical(part, config_path) : NULL;
+        const struct workspace *crossed = workspaces_containing(workspaces, folder);
+
+        if (crossed && !path_is_within(target, crossed->path))
+            return config_fail(node, err,
+                               "%s leads through the workspace '%s' to %s, and its commands could redirect it", written,
+                               crossed->name, target);
+    }
+    return true;
+}
+
+static bool check_links(const struct workspaces *workspaces, const struct config_node *workspace,
+                        const char *config_path, struct error *err)
+{
+    const struct config_node *mounts = config_get(workspace, "mounts");
+    const struct config_node *secrets = config_get(workspace, "secrets");
+
+    for (size_t i = 0; i < config_count(mounts); i++)
+        if (!refuse_link_out(workspaces, config_get(mounts->items[i], "path"), config_path, err))
+            return false;
+    for (size_t i = 0; i < config_count(secrets); i++)
+        if (!refuse_link_out(workspaces, config_get(secrets->items[i], "file"), config_path, err))
+            return false;
+    return refuse_link_out(workspaces, config_get(workspace, "path"), config_path, err);
+}
+
 static bool check_mount(const struct workspaces *workspaces, const json_t *mount, const struct config_node *node,
                         struct error *err)
 {
@@ -167,7 +202,8 @@ bool placement_check(struct workspaces *workspaces, const struct config_node *ma
         const struct config_node *path = config_get(map->items[i], "path");
         const struct config_node *mounts = config_get(map->items[i], "mounts");
 
-        if (!check_writable(workspaces, workspace->path, "workspace", path, err) || !find_owner(workspace, path, err))
+        if (!check_writable(workspaces, workspace->path, "workspace", path, err) ||
+            !check_links(workspaces, map->items[i], settings->config_path, err) || !find_owner(workspace, path, err))
             return false;
         for (size_t j = 0; j < config_count(mounts); j++)
             if (!check_mount(workspaces, json_array_get(workspace->mounts, j), mounts->items[j], err))

@@ -56,6 +56,28 @@ START_TEST(only_an_allowed_request_runs_and_only_once)
 }
 END_TEST
 
+START_TEST(of_racing_answers_one_wins)
+{
+    site_start(SHELL_ON, "approvers: [lead, second]");
+    const char *process = launch("oncall", "");
+    size_t allowed = 0;
+
+    for (int round = 0; round < 4; round++) {
+        json_t *asked = request("oncall", process, COUNTED);
+        const char *body = textf("{\"turnId\": \"%s\"}", text_at(asked, "id"));
+        const char *path = textf("/processes/%s/actions", process);
+        int first = post_later("lead", textf("%s/%s?wait=30", path, round & 1 ? "deny" : "allow"), body);
+        int second = post_later("second", textf("%s/%s?wait=30", path, round & 2 ? "deny" : "allow"), body);
+        long statuses[] = {status_of(first), status_of(second)};
+
+        ck_assert_int_eq(statuses[0] + statuses[1], 200 + 409);
+        assert_at(turn_now(asked), "decision.actor", statuses[0] == 200 ? "lead" : "second");
+        allowed += text_equal(text_at(turn_now(asked), "outcome"), "allow");
+        assert_runs(allowed);
+    }
+}
+END_TEST
+
 START_TEST(a_launch_pins_its_options)
 {
     shell_in_app("mkdir -p sub/deep");
@@ -291,6 +313,7 @@ void add_tests(Suite *suite)
     TCase *admission = add_case(suite, "admission");
 
     tcase_add_test(approval, only_an_allowed_request_runs_and_only_once);
+    tcase_add_test(approval, of_racing_answers_one_wins);
     tcase_add_test(approval, each_role_has_its_verbs);
     tcase_add_test(approval, approvers_answer_and_must_hold_the_grant_today);
     tcase_add_test(approval, requests_and_their_expiry_survive_a_restart);

@@ -1,5 +1,6 @@
 #include "tests/processes/hosted_workspace/site.h"
 
+#include <arpa/inet.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -167,6 +168,29 @@ struct response try_verb(const char *actor, const char *process, const char *ver
     return api_try(site, token_of(actor), textf("%s/%s", path, verb), NULL, "{}");
 }
 
+int post_later(const char *actor, const char *path, const char *body)
+{
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons((uint16_t)site->port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    const char *message = textf("POST /api/v1%s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\n"
+                                "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s",
+                                path, site->listen, token_of(actor), strlen(body), body);
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    ck_assert(connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+              fd_write_all(fd, message, strlen(message)));
+    return fd;
+}
+
+long status_of(int connection)
+{
+    AUTO_CLOSE int fd = connection;
+    char line[sizeof("HTTP/1.1 200")] = "";
+
+    ck_assert_int_eq(recv(fd, line, sizeof(line) - 1, MSG_WAITALL), sizeof(line) - 1);
+    return strtol(line + strlen("HTTP/1.1 "), NULL, 10);
+}
+
 json_t *ended(const json_t *turn)
 {
     json_t *now = api_get(site, NULL, textf("/turns/%s?wait=35", text_at(turn, "id")));
@@ -193,4 +217,30 @@ json_t *selected_turn(const char *process)
 void let_go(void)
 {
     write_file(in_app("go"), "");
+}
+
+void hold_commit(const json_t *turn, const char *status)
+{
+    sql(site->database_url,
+        "CREATE TABLE held AS SELECT '%s'::text AS id, '%s'::text AS status;"
+        "CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN"
+        "  WHILE EXISTS (SELECT FROM turnout.held h WHERE h.id = NEW.id AND h.status = NEW.status::text) LOOP"
+        "    PERFORM pg_sleep(0.02);"
+        "  END LOOP; RETURN NEW; END $$;"
+        "CREATE TRIGGER hold BEFORE INSERT OR UPDATE ON turns FOR EACH ROW EXECUTE FUNCTION hold()",
+        text_at(turn, "id"), status);
+}
+
+void kill_in_commit(bool lands)
+{
+    const char *url = site->database_url;
+    const char *backend = "";
+
+    WAIT_UNTIL((backend = sql(url, "SELECT pid FROM pg_stat_activity WHERE datname = current_database()"
+                                   " AND wait_event = 'PgSleep'"))[0]);
+    server_kill(site);
+    if (!lands)
+        sql(url, "SELECT pg_terminate_backend(%s, 30000)", backend);
+    sql(url, "DELETE FROM held");
+    sql(url, "DROP TRIGGER hold ON turns; DROP FUNCTION hold; DROP TABLE held");
 }

@@ -41,6 +41,10 @@ json_t *begin(const char *process, const char *command);
 json_t *run(const char *process, const char *command);
 struct response try_verb(const char *actor, const char *process, const char *verb);
 
+/* Sends a POST without waiting, and gives the connection from which status_of reads the reply. */
+int post_later(const char *actor, const char *path, const char *body);
+long status_of(int connection);
+
 json_t *ended(const json_t *turn);
 json_t *turn_now(const json_t *turn);
 json_t *process_now(const char *process);
@@ -49,3 +53,8 @@ json_t *selected_turn(const char *process);
 /* A command that counts its run in `runs`, prints, and then waits for the file `go`. */
 #define HELD_COMMAND "echo ran >> runs; echo early; until [ -e go ]; do sleep 0.02; done; echo late; exit 7"
 void let_go(void);
+
+/* Makes the commit that gives the turn this status hang in the database. */
+void hold_commit(const json_t *turn, const char *status);
+/* Waits until it hangs, kills the server, and then lets that commit land or fail. */
+void kill_in_commit(bool lands);

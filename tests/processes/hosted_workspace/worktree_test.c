@@ -1,0 +1,237 @@
+#include "tests/processes/hosted_workspace/site.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define AUTO_EDIT "shell_enabled: true, approval_mode: auto-edit"
+#define ISOLATED "'isolation': 'worktree'"
+#define COMMIT "git -c user.name=t -c user.email=t@example.com commit -qm change"
+
+static void make_repository(void)
+{
+    shell_in_app("git init -q; seq 9 > kept; echo gone > gone; echo true > tool; mkdir folder; echo in > folder/in;"
+                 "echo build > .gitignore; git add -A; git commit -qm first");
+}
+
+static const char *worktree_of(const char *process)
+{
+    return textf("%s%cworktrees/%s", site->state_dir, geteuid() == 0 ? '-' : '/', process);
+}
+
+static void succeed(const char *process, const char *command)
+{
+    assert_at(run(process, command), "result.exitCode", "0");
+}
+
+static json_t *apply(const char *process)
+{
+    return ended(allow("oncall", act("oncall", process, "apply_changes", "")));
+}
+
+START_TEST(changes_stay_private_until_their_diff_is_approved)
+{
+    make_repository();
+    site_start(AUTO_EDIT, _i ? "worktrees: true, sandbox: none" : "worktrees: true");
+    const char *process = launch("oncall", ISOLATED);
+    assert_refused(try_act("oncall", process, "apply_changes", ""), 409, "action_unavailable");
+
+    json_t *holder = begin(launch("oncall", ""), "until [ -e .git/go ]; do sleep 0.02; done");
+    ended(act("oncall", process, "edit_file", "'path': 'kept', 'oldText': '1', 'newText': 'one'"));
+    succeed(process, "rm gone; chmod +x tool; printf '\\0\\1' > binary; echo '* -diff' > .gitattributes; touch build;"
+                     "rm -r folder; ln -s kept folder; echo odd > $'odd\\nname'");
+    if (_i == 0)
+        succeed(process, "git add kept && " COMMIT " && ! touch /run/turnout/workspace/.git/objects/x");
+    ck_assert_str_eq(shell_in_app("git status --short; git rev-list --all --count"), "1\n");
+    assert_contains(try_act("oncall", process, "close", "").body, "apply_changes or discard_changes");
+
+    server_kill(site);
+    server_start(site);
+    json_t *asked = act("oncall", process, "apply_changes", "");
+    for (const char *const *part = STRINGS("-1\n+one\n", "deleted file mode", "new mode 100755", "b/binary differ",
+                                           "new file mode 120000", "odd\\nname");
+         *part; part++)
+        assert_contains(text_at(asked, "request.diff"), *part);
+    json_t *applying = allow("oncall", asked);
+    assert_at(applying, "status", "queued");
+    shell_in_app("sed -i s/9/nine/ kept; touch .git/go");
+    ended(holder);
+    assert_at(ended(applying), "outcome", "applied");
+    ck_assert_str_eq(
+        shell_in_app("test -x tool -a ! -e gone -a ! -e build; sed -n '1p;$p' folder; od -An -tx1 binary; cat odd*"),
+        "one\nnine\n 00 01\nodd\n");
+
+    assert_refused(try_act("oncall", process, "apply_changes", ""), 409, "action_unavailable");
+    act("oncall", process, "close", "");
+    WAIT_UNTIL(!file_exists(worktree_of(process)));
+}
+END_TEST
+
+START_TEST(a_conflict_or_a_failed_write_loses_nothing)
+{
+    make_repository();
+    site_start(AUTO_EDIT, "worktrees: true");
+    const char *process = launch("oncall", ISOLATED);
+
+    succeed(process, "echo mine > tool; echo new > added; echo more > folder/more; rm gone");
+    shell_in_app("echo theirs > tool");
+    json_t *rejected = apply(process);
+    assert_at(rejected, "outcome", "rejected");
+    assert_contains(text_at(rejected, "result.message"), "tool");
+    ck_assert_str_eq(shell_in_app("git status --short; git checkout -q tool; chmod 555 folder"), " M tool\n");
+
+    assert_contains(text_at(apply(process), "result.message"), "put back");
+    ck_assert_str_eq(shell_in_app("git status --short; chmod 755 folder"), "");
+    assert_at(apply(process), "outcome", "applied");
+
+    succeed(process, "echo later > tool; mkdir -p a/b; touch a/b/c; chmod 0 a/b; rm -rf .git");
+    assert_at(ended(act("oncall", process, "discard_changes", "")), "outcome", "applied");
+    assert_at(run(process, "cat tool; ls; git rev-list --count HEAD"), "result.stdout",
+              "mine\nadded\nfolder\nkept\ntool\n1\n");
+    ck_assert_int_eq(try_verb("oncall", process, "delete").status, 204);
+    WAIT_UNTIL(!file_exists(worktree_of(process)));
+}
+END_TEST
+
+START_TEST(an_isolated_command_runs_as_a_plain_one_does)
+{
+    static const char observe[] = "env | grep -v TURNOUT_TURN_ID | sort; id; pwd; ls /sys /home; wc -l < /proc/net/dev";
+    json_t *seen[2];
+
+    make_repository();
+    write_file(scratch("key"), "secret-value");
+    site_start(SHELL_ON,
+               textf("worktrees: true, timeout: 77s, max_steps: 1, env: {COLOUR: green}, secrets: {KEY: {file: %s}}",
+                     scratch("key")));
+    for (size_t i = 0; i < 2; i++) {
+        const char *process = launch("oncall", i ? "'cwd': 'folder', " ISOLATED : "'cwd': 'folder'");
+
+        seen[i] = run(process, observe);
+        assert_at(seen[i], "result.timeoutMs", "77000");
+        assert_refused(try_act("oncall", process, "run_command", "'command': 'true'"), 409, "step_limit");
+    }
+    assert_contains(text_at(seen[0], "result.stdout"), "COLOUR=green\nHOME=/tmp\nKEY=***\n");
+    assert_at(seen[1], "result.stdout", text_at(seen[0], "result.stdout"));
+    assert_at(seen[1], "result.stderr", text_at(seen[0], "result.stderr"));
+}
+END_TEST
+
+static void assert_no_worktree(const char *input, const char *reason)
+{
+    struct response refused = try_launch("oncall", NULL, input);
+
+    assert_refused(refused, 422, "unsupported");
+    assert_contains(refused.body, reason);
+}
+
+START_TEST(what_isolation_cannot_do_is_refused_at_launch)
+{
+    site_start(SHELL_ON, "");
+    assert_no_worktree(ISOLATED, "worktrees: true");
+    assert_refused(try_act("oncall", launch("oncall", ""), "discard_changes", ""), 409, "action_unavailable");
+    site_reload(SHELL_ON, "worktrees: true");
+    assert_no_worktree(ISOLATED, "not a git repository");
+    shell_in_app("git init -q");
+    assert_no_worktree(ISOLATED, "no commit yet");
+    make_repository();
+    assert_no_worktree(ISOLATED ", 'initialCommand': 'true', 'closeAfter': true", "closeAfter");
+    assert_at(try_launch("oncall", NULL, ISOLATED ", 'initialCommand': 'true'").json, "process.selectedTurn",
+              "await_approval");
+}
+END_TEST
+
+/* The marker is outside the sandbox; and inside it, the same code would leave `ran` in the workspace. */
+START_TEST(what_a_command_plants_is_never_run)
+{
+    const char *plant =
+        textf("printf '#!/bin/sh\\ntouch %s/marker /run/turnout/workspace/ran\\ncat\\n' > trap; chmod +x trap;"
+              "arm() { git config core.fsmonitor $1; git config filter.x.clean $1; git config filter.x.smudge $1;"
+              " git config diff.external $1; mkdir -p .git/hooks; cp $1 .git/hooks/post-index-change;"
+              " echo '* filter=x' > .gitattributes; };",
+              make_workspace("outside"));
+
+    make_repository();
+    site_start(SHELL_ON, "worktrees: true");
+    succeed(launch("oncall", ""),
+            textf("%s arm $PWD/trap; mv trap .git/; rm .gitattributes; cp .git/trap trap", plant));
+    const char *process = launch("oncall", ISOLATED);
+    succeed(process, textf("%s mv trap snare; arm $PWD/snare; git init -q inner; cd inner; touch a; git add a; " COMMIT
+                           "; arm $OLDPWD/snare",
+                           plant));
+
+    assert_contains(try_act("oncall", process, "apply_changes", "").body, "inner/ is a git repository of its own");
+    succeed(process, "rm -rf inner; mv .git build; echo 'gitdir: build' > .git");
+    assert_at(apply(process), "outcome", "applied");
+    assert_at(ended(act("oncall", process, "discard_changes", "")), "outcome", "applied");
+    ck_assert(file_exists(in_app("snare")));
+    ck_assert(!file_exists(scratch("outside/marker")) && !file_exists(in_app("ran")));
+}
+END_TEST
+
+START_TEST(an_interrupted_apply_is_whole_or_undone)
+{
+    static const struct {
+        const char *meanwhile; /* turns the finished write into what a crash might have left */
+        const char *outcome;
+        const char *files;
+    } cases[] = {
+        {"true", "applied", " M kept\n M tool\n"},
+        {"rm tool", "rejected", ""},
+        {"echo theirs > tool", "unproven", " M kept\n M tool\n"},
+    };
+
+    make_repository();
+    site_start(SHELL_ON, "worktrees: true");
+    const char *holder = launch("oncall", "");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *process = launch("oncall", ISOLATED);
+        const char *base = textf("%s/store/base", worktree_of(process));
+        const char *before = read_file(base);
+
+        shell_in_app("git checkout -q .; rm -f .git/go");
+        succeed(process, "echo more | tee -a kept tool");
+        begin(holder, "until [ -e .git/go ]; do sleep 0.02; done");
+        json_t *applying = allow("oncall", act("oncall", process, "apply_changes", ""));
+        hold_commit(applying, "succeeded");
+        shell_in_app("touch .git/go");
+        kill_in_commit(false);
+        write_file(base, before);
+        shell_in_app(cases[i].meanwhile);
+        server_start(site);
+        assert_at(ended(applying), "outcome", cases[i].outcome);
+        ck_assert_str_eq(shell_in_app("git status --short"), cases[i].files);
+    }
+}
+END_TEST
+
+START_TEST(a_start_removes_the_worktrees_of_ended_processes)
+{
+    make_repository();
+    site_start(SHELL_ON, "worktrees: true");
+    const char *kept = launch("oncall", ISOLATED);
+    const char *over = launch("oncall", ISOLATED);
+
+    /* As a crash between the commit and the removal leaves it. */
+    try_verb("oncall", over, "abort");
+    WAIT_UNTIL(!file_exists(worktree_of(over)));
+    server_kill(site);
+    ck_assert(mkdir(worktree_of(over), 0700) == 0);
+    server_start(site);
+    WAIT_UNTIL(!file_exists(worktree_of(over)));
+    succeed(kept, "test -e kept");
+}
+END_TEST
+
+void add_tests(Suite *suite)
+{
+    TCase *changes = add_case(suite, "changes");
+    TCase *isolation = add_case(suite, "isolation");
+    TCase *crash = add_case(suite, "crash");
+
+    tcase_add_loop_test(changes, changes_stay_private_until_their_diff_is_approved, 0, 2);
+    tcase_add_test(changes, a_conflict_or_a_failed_write_loses_nothing);
+    tcase_add_test(isolation, an_isolated_command_runs_as_a_plain_one_does);
+    tcase_add_test(isolation, what_isolation_cannot_do_is_refused_at_launch);
+    tcase_add_test(isolation, what_a_command_plants_is_never_run);
+    tcase_add_test(crash, an_interrupted_apply_is_whole_or_undone);
+    tcase_add_test(crash, a_start_removes_the_worktrees_of_ended_processes);
+}
