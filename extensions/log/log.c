@@ -63,10 +63,12 @@ static void log_entry(const struct history_entry *entry, const struct change *ch
             return;
         }
     }
+    bool selected = turn == &process->turn && text_equal(entry->type, "turn_started");
     if (turn && text_equal(entry->type, "turn_ended")) {
         write_line(json_get(turn->detail, "summary") ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG, "turn ended", entry, change);
-    } else if (text_equal(entry->type, "turn_started") && turn == &process->turn && process->attention[0] &&
-               process->status == PROCESS_WAITING) {
+    } else if (selected && turn->status == TURN_RUNNING) {
+        write_line(LOG_LEVEL_INFO, "turn running", entry, change);
+    } else if (selected && process->attention[0] && process->status == PROCESS_WAITING) {
         AUTO_FREE char *message = xasprintf("%s waiting", process->attention);
 
         write_line(text_equal(process->attention, "recovery") ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, message, entry,

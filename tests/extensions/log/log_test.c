@@ -75,6 +75,7 @@ START_TEST(each_event_is_one_line_of_json_or_text)
     const json_t *ended = json_line(server, "turn ended");
 
     assert_at(json_line(server, "process launched"), "actor", "admin");
+    assert_at(json_line(server, "turn running"), "turnId", text_at(reply, "turn.id"));
     assert_at(ended, "turnId", text_at(reply, "turn.id"));
     assert_at(ended, "outcome", "command_finished");
     assert_at(ended, "exitCode", "3");
