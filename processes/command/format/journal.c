@@ -21,11 +21,12 @@ static uint32_t checksum_add(uint32_t sum, const void *bytes, size_t length)
 struct record_header record_seal(enum record_type type, enum stream stream, const struct iovec *parts, size_t count)
 {
     struct record_header header = {.type = (uint16_t)type, .stream = (uint16_t)stream};
-    size_t skipped = sizeof(header.checksum);
+    unsigned char sealed[sizeof(header) - sizeof(header.checksum)];
 
     for (size_t i = 0; i < count; i++)
         header.length += (uint32_t)parts[i].iov_len;
-    header.checksum = checksum_add(CHECKSUM_SEED, (const char *)&header + skipped, sizeof(header) - skipped);
+    memcpy(sealed, (const char *)&header + sizeof(header.checksum), sizeof(sealed));
+    header.checksum = checksum_add(CHECKSUM_SEED, sealed, sizeof(sealed));
     for (size_t i = 0; i < count; i++)
         header.checksum = checksum_add(header.checksum, parts[i].iov_base, parts[i].iov_len);
     return header;
