@@ -79,7 +79,7 @@ static bool write_archive(const char *state_dir, const char *scratch, int output
         .argv = STRINGS("tar", "--create", "--gzip", "--file=-", "--anchored", "--no-wildcards-match-slash",
                         "--exclude=./spool", "--exclude=./postgres", "--exclude=./postgres.new",
                         "--exclude=./postgres.log", "--exclude=./lock", "--exclude=./url", "--exclude=./last-commit",
-                        "--exclude=./lost+found", "--exclude=./.backup-*", "--exclude=./" ARCHIVE_SCRATCH, "-C",
+                        "--exclude=./lost+found", "--exclude=./.backup-*", ("--exclude=./" ARCHIVE_SCRATCH), "-C",
                         scratch_inside, ARCHIVE_MANIFEST, ARCHIVE_DATABASE, "-C", CHILD_FOLDER, "."),
         .fds = {-1, output, -1, folder},
         .account = {geteuid(), getegid()},
