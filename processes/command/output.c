@@ -19,6 +19,7 @@
 const struct field command_output_form[] = {
     {.name = "stream", .type = FIELD_CHOICE, .choices = stream_names, .default_text = "stdout"},
     {.name = "offset", .type = FIELD_NUMBER, .whole = true, .max = 0x1p53, .default_text = "0"},
+    {.name = "latest", .type = FIELD_BOOLEAN},
     {0},
 };
 
@@ -26,6 +27,7 @@ struct reading {
     char *log_path;
     enum stream stream;
     int64_t offset;
+    bool latest; /* skip to the stream's last TAIL_BYTES, and over any gap */
 
     struct buffer bytes;
     int64_t gap_end; /* 0 if there is no gap */
@@ -45,7 +47,8 @@ static struct reading reading_for(const struct runner *runner, const struct inqu
 {
     return (struct reading){.log_path = logs_path(runner->logs, inquiry->process->id, inquiry->turn->id),
                             .stream = (enum stream)text_index(stream_names, json_get_text(inquiry->input, "stream")),
-                            .offset = json_get_integer(inquiry->input, "offset")};
+                            .offset = json_get_integer(inquiry->input, "offset"),
+                            .latest = json_get_boolean(inquiry->input, "latest")};
 }
 
 static void reading_free(struct reading *reading)
@@ -65,11 +68,18 @@ static void read_log(struct reading *reading)
         reading->failure = errno;
 }
 
+static void skip_if_latest(struct reading *reading, int64_t offset)
+{
+    if (reading->latest && reading->offset < offset)
+        reading->offset = offset;
+}
+
 /* From bytes that are in memory, and end at `end` in the stream. The log fills what comes before them. */
 static void read_up_to(struct reading *reading, const struct buffer *kept, int64_t end)
 {
     int64_t start = end - (int64_t)kept->length;
 
+    skip_if_latest(reading, start);
     if (reading->offset < start) {
         read_log(reading);
         reading->gap_end = has_news(reading) ? 0 : start;
@@ -83,6 +93,18 @@ static void read_live(struct reading *reading, const struct spool *spool)
     AUTO_BUFFER kept = {0};
     int64_t end = 0;
 
+    if (reading->latest) {
+        int64_t logged = log_length(reading->log_path, reading->stream);
+
+        skip_if_latest(reading, logged - (int64_t)TAIL_BYTES);
+        spool_read_tail(spool, reading->stream, &kept, &end);
+        if (end > 0 && end >= logged) {
+            read_up_to(reading, &kept, end);
+            return;
+        }
+        buffer_set_length(&kept, 0);
+        end = 0;
+    }
     if (reading->offset < (int64_t)TAIL_BYTES) {
         spool_read_head(spool, reading->stream, &kept);
         read_up_to(reading, &kept, (int64_t)kept.length);
@@ -129,7 +151,7 @@ static void answer(struct inquiry *inquiry, struct reading *reading, int64_t tot
     }
     inquiry_answer(inquiry,
                    json_pack("{sI sb sb}", "nextOffset", (json_int_t)next, "done", total >= 0 && next >= total, "gap",
-                             reading->gap_end > 0),
+                             reading->gap_end > 0 && !reading->latest),
                    &reading->bytes);
 }
 

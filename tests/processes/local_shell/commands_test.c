@@ -243,6 +243,9 @@ START_TEST(past_the_log_limit_there_is_a_gap_and_then_the_tail)
         assert_refused(gap, 410, "output_gone");
         assert_at(gap.json, "nextOffset", tail_start);
         ck_assert_uint_eq(turn_output(server, turn, textf("offset=%s", tail_start)).length, 131072);
+        struct response latest = turn_output(server, turn, "offset=0&latest=true");
+        ck_assert_uint_eq(latest.length, 131072);
+        ck_assert(text_ends_with(latest.body, "\n100099999\n"));
         if (!ended)
             write_file(textf("%s/go", server->home), "\n");
         turn = turn_ended(server, turn);
