@@ -218,14 +218,14 @@ static void on_received(void *arg, const char *notice)
 {
     struct bridge *bridge = arg;
     struct update *update = &bridge->update;
+    json_int_t offset = update->id < INT64_MAX ? update->id + 1 : update->id;
     json_t *seen = json_array();
 
     json_array_extend(seen, json_get(chat_recall(bridge->chat, "position"), "seen"));
     json_push(seen, json_integer(update->id));
     if (json_array_size(seen) > SEEN_MAX)
         json_array_remove(seen, 0);
-    chat_remember(bridge->chat, "position",
-                  json_pack("{sI so}", "offset", (json_int_t)(update->id + (update->id < INT64_MAX)), "seen", seen));
+    chat_remember(bridge->chat, "position", json_pack("{sI so}", "offset", offset, "seen", seen));
     TEXT_COPY(bridge->answer_to, update->press_id);
     TEXT_COPY(bridge->answer, notice);
     update_clear(update);

@@ -5,6 +5,6 @@
 
 /* If not, the chat is woken when it is time. */
 bool sender_is_free(struct bridge *bridge);
-void sender_deliver(void *bridge, const struct delivery *delivery);
-/* For the timer `turn_to_send`. */
-void sender_resume(void *bridge);
+/* For these two, `arg` is the bridge. */
+void sender_deliver(void *arg, const struct delivery *delivery);
+void sender_resume(void *arg);

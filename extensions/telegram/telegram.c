@@ -1,4 +1,5 @@
 /* The extension: its configuration, its report, and the lease that decides which node has the bridge. */
+#include "engine/base/log.h"
 #include "engine/base/loop.h"
 #include "engine/base/redact.h"
 #include "engine/engine.h"
@@ -56,6 +57,17 @@ static bool read_settings(const struct config_node *section, struct telegram_set
            config_fail(url, err, "api_url must start with https:// or http://");
 }
 
+static bool keeps_token_from_commands(const struct extension *extension, const char *variable, struct error *err)
+{
+    const struct config_node *passed = config_get(extension_section(extension, "commands"), "pass_env");
+
+    for (size_t i = 0; i < config_count(passed); i++)
+        if (text_equal(passed->items[i]->text, variable))
+            return config_fail(passed->items[i], err,
+                               "pass_env would give the Telegram bot's token to every command; take %s out", variable);
+    return true;
+}
+
 static void *configure(struct extension *extension, const struct config_node *section, struct error *err)
 {
     struct telegram *telegram = NEW(struct telegram);
@@ -64,7 +76,8 @@ static void *configure(struct extension *extension, const struct config_node *se
                                                     .api_url = "https://api.telegram.org",
                                                     .public_url = extension->settings->public_url};
     telegram->idle.condition = CONDITION_STANDBY;
-    if (read_settings(section, &telegram->settings, err))
+    if (read_settings(section, &telegram->settings, err) &&
+        keeps_token_from_commands(extension, telegram->settings.token_variable, err))
         return telegram;
     free_state(telegram);
     return NULL;
@@ -131,6 +144,19 @@ static void start(struct extension *extension)
     extension_done(extension, NULL);
 }
 
+/* Only a warning: a runbook may come later, and another node may have definitions that this one lacks. */
+static void check_mirror(struct extension *extension)
+{
+    const json_t *mirror = ((struct telegram *)extension->state)->settings.mirror;
+
+    for (size_t i = 0; i < json_array_size(mirror); i++) {
+        const char *id = json_string_value(json_array_get(mirror, i));
+
+        if (!engine_launcher(extension->engine, id))
+            log_warning("telegram: mirror lists '%s', which is not a definition on this node", id);
+    }
+}
+
 static void stop(struct extension *extension)
 {
     struct telegram *telegram = extension->state;
@@ -160,6 +186,7 @@ const struct extension_def telegram_extension = {
     .configure = configure,
     .start = start,
     .stop = stop,
+    .ready = check_mirror,
     .reload = reload,
     .free = free_state,
 };

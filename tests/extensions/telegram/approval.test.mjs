@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { readdirSync, writeFileSync } from "node:fs";
 import { after, before, test } from "node:test";
-import { scratch, waitUntil } from "../../support/node/server.mjs";
+import { scratch, sql, waitUntil } from "../../support/node/server.mjs";
 import { AUDITOR, assertInOrder, LEAD, ONCALL, Rig } from "./rig.mjs";
 
 const RUNBOOK = `
@@ -135,7 +135,7 @@ test("a runbook is launched, approved and answered, with kill -9 at each step", 
   await telegram.press(ONCALL, await rig.ask(ONCALL, "/launch", /What will you launch/), "Release");
   await telegram.press(ONCALL, await next(/Choose one/, "staging"), "production");
   await telegram.press(LEAD, await next(/production[\s\S]*built/, "Allow"), "Allow");
-  await telegram.press(LEAD, await next(/Ship this build/, "Allow"), "Allow");
+  await telegram.press(LEAD, await next(/Reason: Ship this build/, "Allow"), "Allow");
   const question = await next(/Which ticket/, "Answer");
   assert.match(
     await telegram.pressData(ONCALL, question, question.keyboard[0][0].callback_data.replace("f", "t")),
@@ -161,4 +161,17 @@ test("a blocked recovery is announced, and resolved from the chat", async () => 
   const note = await rig.tap(LEAD, blocked, blocked.buttons[0], /Note/);
   const force = await rig.ask(LEAD, "checked by hand", /Choose one/, { replyTo: note });
   await rig.tap(LEAD, force, "yes", /by lead through telegram\nNote: checked by hand[\s\S]*Ready on/);
+});
+
+test("a workspace is launched from the chat, and a new bridge shows what already waits", async () => {
+  const menu = await rig.ask(LEAD, "/launch", /What will you launch/);
+  const where = await rig.tap(LEAD, menu, "Hosted workspace", /Workspace/);
+  const command = await rig.tap(LEAD, where, "app", /ommand/);
+  const rest = await rig.ask(LEAD, "echo waiting", /optional/, { replyTo: command });
+  const shown = await rig.tap(LEAD, rest, "Skip the rest", /Approval asked by lead/);
+  await rig.quiet();
+  await rig.crash(() => sql(server.databaseUrl, "DELETE FROM records WHERE namespace = 'telegram'"));
+  const again = await telegram.waitFor(/echo waiting/, { after: shown.id, button: "Allow" });
+  await rig.tap(ONCALL, again, "Allow", /Exit 0/);
+  assert.equal(telegram.topics.filter(({ id }) => id > shown.id).length, 1);
 });

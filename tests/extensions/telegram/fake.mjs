@@ -44,6 +44,8 @@ export class FakeTelegram {
   down = false;
   /** While set, sends are dropped, but polls are answered. */
   mute = false;
+  /** While set, calls are never answered. */
+  stalled = false;
 
   #updates = [];
   #nextUpdate = 5000;
@@ -197,6 +199,7 @@ export class FakeTelegram {
     let body;
     try {
       call.parameters = await readParameters(request);
+      if (this.stalled) return;
       if (this.down || (this.mute && RATED.test(method))) throw new ApiError(0, "down");
       if (token !== this.token) throw new ApiError(401, "Unauthorized");
       this.calls.push(call);

@@ -182,6 +182,12 @@ test("faults in the set-up are named, and delay nothing else", async (t) => {
   await restart(telegram.env, { chat_id: -5 });
   assert.match((await rig.status("chat_unavailable")).detail, /chat not found/);
 
+  telegram.stalled = true;
+  await restart(telegram.env, {});
+  await rig.status("connecting");
+  assert.equal((await server.cli(["run", "--", "echo unhindered"])).stdout, "unhindered\n");
+  telegram.stalled = false;
+
   telegram.webhook = true;
   telegram.failNext("getMe", 500, `no route for /bot${telegram.token}/getMe`);
   await restart(telegram.env, {});
@@ -193,6 +199,8 @@ test("faults in the set-up are named, and delay nothing else", async (t) => {
   assert.notEqual(status, 0);
   assert.match(stderr, /must be the name of an environment variable/);
   assert(!stderr.includes(telegram.token));
+  server.configure({ ...rig.config, commands: { pass_env: ["TELEGRAM_BOT_TOKEN"] } });
+  assert.match((await server.cli(["check", "--config", server.configPath])).stderr, /token to every command/);
 });
 
 test("one node polls, and another takes over", async (t) => {
@@ -211,7 +219,15 @@ test("one node polls, and another takes over", async (t) => {
   const menu = await rig.ask(ONCALL, "/launch", /What will you launch/);
   const nodes = await rig.tap(ONCALL, menu, "Local shell", /Node/);
   assert.deepEqual(nodes.buttons, ["main", "second", "Discard"]);
-  const form = await rig.tap(ONCALL, nodes, "second", /First command/);
+  const remote = await rig.tap(
+    ONCALL,
+    await rig.tap(ONCALL, nodes, "second", /First/),
+    "Skip the rest",
+    /Ready on second/,
+  );
+  const whole = await rig.ask(ONCALL, "/run seq 50000", /The whole of stdout/, { thread: remote.thread });
+  assert.equal(whole.document.bytes.toString().split("\n").length, 50001);
+  const form = await rig.tap(ONCALL, await rig.tap(ONCALL, menu, "Local shell", /Node/), "second", /First command/);
 
   await first.kill();
   rig.server = second;

@@ -136,6 +136,17 @@ describe("in a forum", () => {
     assert(!telegram.messages.some(({ text }) => text.includes("confidential")));
   });
 
+  test("mirror can be widened without a restart", async () => {
+    const bridge = { ...telegram.config, mirror: ["local_shell_process"] };
+    rig.server.configure({ ...rig.config, extensions: { ...rig.config.extensions, telegram: bridge } });
+    rig.server.child.kill("SIGHUP");
+    await waitUntil(() => /reloaded/i.test(rig.server.log()));
+    const input = { initialCommand: "echo mirrored", closeAfter: true };
+    await rig.server.post("/processes", { definition: "local_shell_process", input });
+    const { thread: topic } = await telegram.waitFor(/Completed/);
+    assertInOrder(telegram.transcript(topic), ["admin submitted", "echo mirrored", "Exit 0", "Completed"]);
+  });
+
   test("closing the topic aborts the process, for someone who may", async () => {
     for (const user of [STRANGER, AUDITOR]) {
       telegram.closeTopic(user, thread);
