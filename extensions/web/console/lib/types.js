@@ -25,6 +25,7 @@
  * @typedef {object} Process
  * @property {string} id
  * @property {string} definition
+ * @property {string | null} revision
  * @property {string} title
  * @property {string} node
  * @property {string} status

@@ -53,9 +53,10 @@ function followEnd(column, signal) {
  */
 function drawHeader(process, definition) {
   const hasFiles = definition?.queries?.includes("files");
+  const kind = definition?.title ?? process.definition;
   const lead = [
     badge(processStatus(process)),
-    meta(definition?.title ?? process.definition, process.owner, process.node, process.archived && "archived"),
+    meta(kind !== process.title && kind, process.owner, process.node, process.archived && "archived"),
   ];
   return pageHeader(
     visible(process.title),
@@ -73,16 +74,18 @@ function drawHeader(process, definition) {
 /** @param {Process} process */
 function drawDetails(process) {
   const { cwd, defaultCwd } = process.state;
-  const params = Object.entries({ directory: cwd ?? defaultCwd, ...process.params }).flatMap(([name, value]) =>
+  const { defaultCwd: _, ...settings } = process.params;
+  const params = Object.entries(settings).flatMap(([name, value]) =>
     value && typeof value === "object" && !Array.isArray(value) ? Object.entries(value) : [[name, value]],
   );
   /** @param {unknown} value */
   const show = (value) => (value === true ? "yes" : value ? visible([value].flat().join(", ")) : null);
   return facts([
     ["Started", time(process.createdAt, "clock")],
+    ["Directory", show(cwd ?? defaultCwd)],
     ["Parent", process.parentId && h("a", { href: `#/processes/${process.parentId}` }, "Open the parent process")],
     ...params.map(([name, value]) => /** @type {[string, any]} */ ([words(String(name)), show(value)])),
-    ["Id", h("code", {}, process.id)],
+    ["Id", process.id],
   ]);
 }
 

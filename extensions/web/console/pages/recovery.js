@@ -12,19 +12,13 @@ import { badge, emptyState, meta, notice, pageHeader } from "../parts/widgets.js
 /** @import {Process, Turn, Visit} from "../lib/types.js" */
 /** @typedef {{processId: string, turnId: string, title: string, node: string, evidence: string, done: string}} Item */
 
-/** @type {Record<string, string>} */
-const ADVICE = {
-  recovery: "Resolving checks that nothing of the command is alive, then frees the workspace. It runs nothing again.",
-  error: "Dismissing accepts this record and runs nothing. Retry only once you know that a second run is harmless.",
-};
-
 /** @param {Process} process */
 function drawNextStep(process) {
   if (!process.attention) return null;
   const refusal = notice("quiet", `You cannot settle this. Its owner, ${process.owner}, or an admin can.`);
   return [
     h("h3", {}, "Next step", badge(processStatus(process))),
-    h("p", "lead", ADVICE[process.attention]),
+
     process.actions.length ? drawAnswers(process) : refusal,
   ];
 }

@@ -57,7 +57,12 @@ function drawWorkspace(workspace) {
 function drawRunbook({ path, title, inEffect, reason, detail }) {
   const label = inEffect ? (reason ? "Last good revision" : "In effect") : words(reason ?? "off");
   const tone = reason === "disabled" ? "quiet" : reason ? "bad" : "good";
-  const text = h("span", "row-text", h("strong", {}, visible(title ?? path)), h("span", {}, visible(detail ?? path)));
+  const text = h(
+    "span",
+    "row-text",
+    h("strong", {}, visible(title ?? path.slice(path.lastIndexOf("/") + 1))),
+    h("span", {}, visible(detail ?? path)),
+  );
   return h("li", "row", text, badge({ label, tone }));
 }
 

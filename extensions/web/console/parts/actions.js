@@ -7,6 +7,15 @@ import { button, toast } from "./widgets.js";
 
 /** @import {Action, Process} from "../lib/types.js" */
 
+/** A request can be withdrawn and replaced at any moment. A press that was meant for the old one must miss. */
+const ARMING_MS = 600;
+
+/** @type {Record<string, string>} */
+const ADVICE = {
+  resolve: "Resolving checks that nothing of the command is alive, then frees the workspace. It runs nothing again.",
+  dismiss: "Dismissing accepts this record and runs nothing. Retry only once you know that a second run is harmless.",
+};
+
 /** @type {Record<string, string>} */
 const WARNINGS = {
   retry: "The turn that failed starts again. If its command did run, it runs a second time.",
@@ -44,7 +53,7 @@ export function drawAnswers(process) {
   const shapes = [...new Set(direct.map(({ fields }) => JSON.stringify(fields)))];
   if (shapes.length === 0) return h("div", "buttons", extra);
 
-  return shapes.map((shape, index) => {
+  const forms = shapes.map((shape, index) => {
     const choices = direct
       .filter(({ fields }) => JSON.stringify(fields) === shape)
       .map(({ id, label }) => ({
@@ -54,6 +63,11 @@ export function drawAnswers(process) {
       }));
     return form(new Fields(JSON.parse(shape)), choices, { extra: index === 0 && extra });
   });
+  for (const each of process.attention === "approval" ? forms[0].querySelectorAll("button") : []) {
+    each.disabled = true;
+    setTimeout(() => each.removeAttribute("disabled"), ARMING_MS);
+  }
+  return [direct.map(({ id }) => ADVICE[id] && h("p", "lead", ADVICE[id])), forms];
 }
 
 /**

@@ -116,6 +116,7 @@ export class Dock {
     const action = commandAction(process);
     const canCancel = process.can.includes("cancel");
     const others = process.attention ? [] : process.actions.filter((other) => other !== action);
+    if (action && (!this.#box || this.#entry.hidden)) requestAnimationFrame(() => this.#takeFocus());
     this.#process = process;
     this.#turns = turns;
 
@@ -134,7 +135,7 @@ export class Dock {
         "danger",
       );
       const summary = h("code", {}, visible(turns.at(-1)?.summary?.slice(0, 200) ?? ""));
-      return canCancel && [badge(processStatus(process)), summary, cancel];
+      return canCancel && [!process.attention && [badge(processStatus(process)), summary], cancel];
     });
     this.#show.others([process.turnId, others], () =>
       others.map((other) => button(other.label, () => askForAction(this.#process ?? process, other), "plain small")),
@@ -151,12 +152,12 @@ export class Dock {
     this.#box = box;
     fill(this.#entry, box.element, box.fields.alert);
     fill(this.#options, box.options);
-    // On a touch screen, focus would cover the page with the keyboard.
-    if (matchMedia("(pointer: fine)").matches) {
-      requestAnimationFrame(
-        () => document.activeElement?.matches("body, main") && box.input.focus({ preventScroll: true }),
-      );
-    }
+  }
+
+  /** Not from another control, and not on a touch screen, where the keyboard would cover the page. */
+  #takeFocus() {
+    const isFree = document.activeElement?.matches("body, main") && matchMedia("(pointer: fine)").matches;
+    if (isFree) this.#box?.input.focus({ preventScroll: true });
   }
 
   /** @param {Values} values Those that the action has no field for are left out. */

@@ -13,7 +13,7 @@ function drawControl(field) {
   const common = { name: field.name, id: uniqueId(), "aria-required": field.required && "true" };
   const typed = { ...common, autocomplete: "off", autocapitalize: "off", autocorrect: "off", spellcheck: "false" };
   if (field.type === "boolean") return h("input", { ...common, type: "checkbox" });
-  if (field.type === "text") return h("textarea", { ...typed, rows: 3 });
+  if (field.type === "text") return h("textarea", { ...typed, rows: 2 });
   if (field.type === "choice") {
     const choices = field.choices ?? [];
     const settled = field.default !== undefined || (field.required && choices.length === 1);

@@ -16,6 +16,7 @@ const PATHS = {
   file: "M6 3h8l4 4v14H6zM14 3v4h4",
   folder: "M3 5h6l2 3h10v11H3z",
   graph: "M3 17h18M3 17c10 0 6-10 18-10",
+  info: `${RING}M12 11v5.5M12 7.6v.2`,
   more: "M5 11.5v1M12 11.5v1M19 11.5v1",
   question: `${RING}M9.5 9.5c0-3 5-3 5 0 0 1.8-2.5 1.8-2.5 4M12 16.8v.2`,
   shield: "M12 3 5 6v6c0 4.5 3 7.5 7 9 4-1.5 7-4.5 7-9V6zM9 12l2.2 2.2L15 10",

@@ -20,7 +20,13 @@ export function drawProcessRow(process, definitions, detail) {
     "row-text",
     h("strong", {}, visible(process.title)),
     detail && detail !== process.title && h("code", {}, visible(detail.slice(0, 300))),
-    meta(kind, process.owner, process.node, process.archived && "archived", time(process.updatedAt, "ago")),
+    meta(
+      kind !== process.title && kind,
+      process.owner,
+      process.node,
+      process.archived && "archived",
+      time(process.updatedAt, "ago"),
+    ),
   );
   const link = { href: `#/processes/${process.id}`, class: "row" };
   const marker = h("span", `row-marker ${status.tone}`, icon(status.icon));

@@ -32,11 +32,15 @@ export function drawEvidence(turn) {
   return list;
 }
 
-/** @param {Turn} turn */
-function drawMeta(turn) {
+/**
+ * @param {Turn} turn
+ * @param {Process} process
+ */
+function drawMeta(turn, process) {
   const ms = turn.result?.durationMs ?? Date.parse(turn.endedAt ?? "") - Date.parse(turn.startedAt);
   return meta(
-    turn.actor ?? turn.request?.requester,
+    process.revision && turn.name, // A file's author chose the name, so it says something.
+    turn.request?.requester ?? turn.actor,
     time(turn.startedAt, "clock"),
     turn.endedAt ? (turn.hasOutput || ms >= 1000) && duration(ms) : time(turn.startedAt, "elapsed"),
     !turn.endedAt && turn.until && time(turn.until, "left"),
@@ -48,9 +52,10 @@ function drawMeta(turn) {
 function drawNotes(turn) {
   const { result, error, decision, answer, childId } = turn;
   const message = error ?? (turn.blockedTurnId ? null : result?.message);
+  const repeatsEvidence = turn.recovery && message?.includes(turn.recovery.evidence);
   const note = decision?.note ?? answer?.text;
   return [
-    message && notice(error ? "bad" : "quiet", capitalize(message)),
+    message && !repeatsEvidence && notice(error ? "bad" : "quiet", capitalize(message)),
     result?.leftRunning && !message && notice("quiet", "The command left something running in the background."),
     turn.recovery && drawEvidence(turn),
     note && h("blockquote", {}, visible(note)),
@@ -62,10 +67,27 @@ function drawNotes(turn) {
 function drawAnsweredRequest(turn) {
   const { request, decision, outcome } = turn;
   const by = decision ? `${turnStatus(turn).label} by ${decision.actor} through ${decision.surface}` : "The request";
-  const summary = h("summary", {}, meta(by, decision && time(decision.at, "clock")));
+  const subject = outcome === "allow" && turn.summary !== request?.command && visible(turn.summary ?? "");
+  const summary = h("summary", {}, meta(subject, by, decision && time(decision.at, "clock")));
   return (
     request && h("details", { open: outcome !== "allow" }, summary, h("div", "stack", drawRequest(request, false)))
   );
+}
+
+/**
+ * A command has output. An allowed request, or a turn with nothing to tell, takes one line. The rest are steps.
+ * @param {Turn} turn
+ */
+function kindOf(turn) {
+  if (turn.hasOutput && !turn.blockedTurnId) return "command";
+  if (turn.request && turn.outcome === "allow") return "allowed";
+  return turn.summary || turn.request || turn.question || turn.error || turn.markdown ? "step" : "bare";
+}
+
+/** @param {Turn} turn */
+function titleOf({ name, request, question, summary, blockedTurnId }) {
+  if (request && summary === request.command) return `${request.requester} asks to run a command`;
+  return blockedTurnId ? "Recovery" : (question ?? summary ?? words(name));
 }
 
 export class TurnView {
@@ -99,14 +121,12 @@ export class TurnView {
   update(turn, process) {
     const needsPerson = process.turnId === turn.id && Boolean(process.attention);
     const status = needsPerson && !turn.endedAt ? processStatus(process) : turnStatus(turn);
-    const isCommand = Boolean(turn.hasOutput) && !turn.blockedTurnId;
     const version = [turn.status, turn.summary, turn.stoppedBy, Boolean(turn.recovery), needsPerson];
-    const isBare = !(turn.summary || turn.request || turn.question || turn.error || turn.markdown || needsPerson);
+    const kind = needsPerson && kindOf(turn) === "bare" ? "step" : kindOf(turn);
 
-    const kind = isCommand ? "command" : isBare ? "bare" : "step";
     this.element.className = `turn ${kind} ${turn.status} ${status.tone} ${needsPerson ? "needs-person" : ""}`;
-    if (isCommand) this.#updateOutput(turn);
-    this.#show.head(version, () => this.#drawHead(turn, status, kind));
+    if (kind === "command") this.#updateOutput(turn);
+    this.#show.head(version, () => this.#drawHead(turn, process, status, kind));
     this.#show.body(version, () => [
       turn.request && (turn.endedAt ? drawAnsweredRequest(turn) : drawRequest(turn.request, true)),
       !turn.summary && !turn.request && !turn.question && turn.markdown && h("pre", {}, turn.markdown),
@@ -129,25 +149,23 @@ export class TurnView {
 
   /**
    * @param {Turn} turn
+   * @param {Process} process
    * @param {import("./status.js").Status} status
    * @param {string} kind
    */
-  #drawHead(turn, status, kind) {
-    const marker = h("span", "turn-marker", icon(status.icon));
+  #drawHead(turn, process, status, kind) {
+    const marker = h("span", "turn-marker", icon(kind === "allowed" ? "shield" : status.icon));
+    if (kind === "allowed") return marker;
     if (kind === "bare") {
-      return [
-        marker,
-        meta(words(turn.outcome ?? turn.status), turn.actor, time(turn.endedAt ?? turn.startedAt, "clock")),
-      ];
+      const event = turn.ordinal === 1 ? "Launched" : words(turn.outcome ?? turn.status);
+      return [marker, meta(event, turn.actor, time(turn.endedAt ?? turn.startedAt, "clock"))];
     }
     const isCommand = kind === "command";
-    const title =
-      turn.request && !turn.endedAt ? words(turn.name) : (turn.question ?? turn.summary ?? words(turn.name));
     return [
       marker,
-      h(isCommand ? "code" : "strong", "turn-title", visible(title)),
       badge({ label: status.label, tone: status.tone }),
-      h("div", "turn-meta", drawMeta(turn), isCommand && this.#drawTools(turn)),
+      h(isCommand ? "code" : "strong", "turn-title", visible(titleOf(turn))),
+      h("div", "turn-meta", drawMeta(turn, process), isCommand && this.#drawTools(turn)),
     ];
   }
 

@@ -80,7 +80,7 @@ export function badge({ label, tone, icon: name }) {
  * @param {Child[]} children
  */
 export function notice(tone, ...children) {
-  return h("div", `notice ${tone}`, icon(tone === "quiet" ? "dot" : "alert"), h("div", {}, children));
+  return h("div", `notice ${tone}`, icon(tone === "quiet" ? "info" : "alert"), h("div", {}, children));
 }
 
 /**
@@ -127,8 +127,7 @@ export function meta(...items) {
  * @param {Child[]} tools
  */
 export function pageHeader(title, lead, ...tools) {
-  const text = h("div", {}, h("h1", {}, title), lead && h("p", "lead", lead));
-  return h("header", "page-header", text, h("div", "buttons", tools));
+  return h("header", "page-header", h("h1", {}, title), h("div", "buttons", tools), lead && h("p", "lead", lead));
 }
 
 /**

@@ -1,0 +1,152 @@
+// Chromium in front of the real server. A script error or a breach of the page's policy fails the test.
+import assert from "node:assert/strict";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { chromium } from "playwright-core";
+import { findProgram, scratch, skipWithout, startServer, waitUntil } from "../../support/node/server.mjs";
+
+const executablePath = findProgram("chromium");
+const FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
+
+export const skip = skipWithout("chromium", executablePath);
+
+export const ACTORS = { lead: { admin: true }, oncall: {}, auditor: {}, agent: { bot: true } };
+
+export const RUNBOOK = `id: release
+title: Release the app
+description: Build, get a sign-off, ship, then check.
+workspace: app
+preapproved: [oncall]
+inputs:
+  version: {type: string, required: true, pattern: '^v[0-9.]+$'}
+  target: {type: choice, choices: [staging, production], default: staging}
+start: build
+turns:
+  build: {run: 'echo "built $INPUT_VERSION"', next: {success: gate}}
+  gate: {approve: Ship this build?, next: {allow: why, deny: completed}}
+  why: {ask: Which ticket is this for?, as: ticket, next: {answered: ship}}
+  ship: {run: 'echo "$INPUT_TARGET $INPUT_TICKET" | tee -a shipped', next: {success: settle, failure: build}}
+  settle: {wait: 1s, next: {elapsed: check}}
+  check: {runbook: smoke, next: {success: completed}}
+`;
+
+const CHILD_RUNBOOK = `id: smoke
+title: Smoke test
+workspace: app
+preapproved: [oncall]
+start: probe
+turns:
+  probe: {run: echo healthy, next: {success: completed}}
+`;
+
+/** A configuration with a local shell and, given a folder, a workspace and runbooks. */
+export function configuration(workspace) {
+  const config = {
+    actors: ACTORS,
+    commands: { shell: ["bash", "-c"] },
+    extension_loading: { sources: ["local-shell"] },
+    extensions: { "local-shell": { operators: ["oncall"] } },
+  };
+  if (!workspace) return config;
+  const runbooks = scratch("runbooks");
+  writeFileSync(`${runbooks}/release.yaml`, RUNBOOK);
+  writeFileSync(`${runbooks}/smoke.yaml`, CHILD_RUNBOOK);
+  writeFileSync(`${runbooks}/broken.yaml`, "id: broken\ntitel: Broken\n");
+  const grants = { operators: ["oncall", "agent"], viewers: ["auditor"], approvers: ["lead"] };
+  const app = { path: workspace, sandbox: "none", worktrees: true, ...grants };
+  config.extension_loading.sources.push("hosted-workspace", "runbooks");
+  config.extensions["hosted-workspace"] = {
+    files_enabled: true,
+    shell_enabled: true,
+    approval_mode: "default",
+    workspaces: { app },
+  };
+  config.extensions.runbooks = { paths: [runbooks] };
+  return config;
+}
+
+/** A server and a browser for all the tests of one program. */
+export class Rig {
+  tokens = {};
+
+  async start(config, options = {}) {
+    [this.browser, this.server] = await Promise.all([
+      chromium.launch({ executablePath, args: FLAGS }),
+      startServer({ config, ...options }),
+    ]);
+    for (const actor of Object.keys(ACTORS)) this.tokens[actor] = await this.server.tokenFor(actor);
+  }
+
+  async stop() {
+    await this.browser?.close();
+    await this.server?.stop();
+  }
+
+  /** A tab in a new profile, which is closed when the test `t` ends. */
+  async newPage(t, options = {}) {
+    const viewport = { width: 1440, height: 900 };
+    const context = await this.browser.newContext({ viewport, reducedMotion: "reduce", ...options });
+    const faults = [];
+    context.setDefaultTimeout(Number(process.env.TURNOUT_BROWSER_TIMEOUT_MS ?? 60_000));
+    context.on("weberror", (fault) => faults.push(fault.error().stack));
+    context.on("console", (line) => /Content.Security.Policy|Trusted/.test(line.text()) && faults.push(line.text()));
+    t.after(async () => {
+      await context.close();
+      assert.deepEqual(faults, []);
+    });
+    return context.newPage();
+  }
+
+  /** Signs in by a one-time link, then goes to the route. */
+  async open(t, actor, route = "/", options = {}) {
+    const page = await this.newPage(t, options);
+    await page.goto((await this.server.post("/login-links", {}, this.tokens[actor])).url);
+    await page.getByRole("navigation", { name: "Main" }).waitFor();
+    await go(page, route);
+    return page;
+  }
+
+  /** The process, once it has come to rest or, with `wait` 0, at once. */
+  async launch(actor, definition, input = {}, { wait = 60, ...rest } = {}) {
+    return (await this.server.post(`/processes?wait=${wait}`, { definition, input, ...rest }, this.tokens[actor]))
+      .process;
+  }
+
+  async act(actor, { id }, action, input = {}, wait = 60) {
+    const { turnId } = await this.server.get(`/processes/${id}`);
+    const path = `/processes/${id}/actions/${action}?wait=${wait}`;
+    return (await this.server.post(path, { input, turnId }, this.tokens[actor])).process;
+  }
+
+  /** Kills the server and the supervisor of a command that wrote `echo $PPID $$ > file`, then starts the server. */
+  async crash(file) {
+    const pids = await waitUntil(() => /^(\d+) (\d+)\n$/.exec(contents(file))?.slice(1));
+    await this.server.kill();
+    for (const pid of pids) process.kill(Number(pid), "SIGKILL");
+    await this.server.start();
+  }
+}
+
+export const go = (page, route) => page.evaluate((hash) => location.assign(hash), `#${route}`);
+export const contents = (path) => (existsSync(path) ? readFileSync(path, "utf8") : "");
+export const button = (within, name) => within.getByRole("button", { name, exact: true });
+export const see = (within, text) => within.getByText(text).locator("visible=true").first().waitFor();
+export const lastCommand = (page) => page.locator(".turn.command").last();
+export const linesOf = (turn) => turn.locator(".stdout .lines > div").allTextContents();
+
+/** Shell text that goes on only once the file exists, or its folder has been cleared away. */
+export const until = (path) => `until [ -e ${path} ] || [ ! -d "$PWD" ]; do sleep 0.05; done`;
+
+/** Types a command into the box and presses Enter. Gives the turn that follows. */
+export async function run(page, command) {
+  await button(page, "Run").and(page.locator(":enabled")).waitFor();
+  await page.getByLabel("Command", { exact: true }).fill(command);
+  await page.keyboard.press("Enter");
+  return page.locator(".turn").filter({ hasText: command }).last();
+}
+
+export async function chooseFromMenu(page, item) {
+  await button(page, "More").click();
+  await button(page, item).click();
+}
+
+export const confirm = (page, label) => button(page.getByRole("dialog"), label).click();
