@@ -41,6 +41,7 @@ async function prepareScreens() {
   await rig.act("lead", request, "allow", { note: "Only a listing." });
   const command = "find cache -name '*.tmp' -mtime +7 -print -delete\u200b && du -sh cache";
   await rig.act("oncall", request, "run_command", { command, reason: "The disk is 91% full." });
+  const idle = await rig.launch("lead", HOSTED, APP);
   const release = await rig.launch("oncall", "release", { version: "v2.4" });
   await rig.act("lead", release, "allow");
 
@@ -56,6 +57,7 @@ async function prepareScreens() {
 
   return {
     home: ["/", "Needs you"],
+    prompt: [`/processes/${idle.id}`, "Options"],
     launch: ["/launch/local_shell_process", "Graph"],
     shell: [`/processes/${shell.id}`, /^3$/],
     approval: [`/processes/${request.id}`, "The disk is 91% full."],

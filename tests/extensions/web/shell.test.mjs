@@ -349,9 +349,11 @@ async function behindNginx(t) {
   const turn = await run(page, `echo through; ${until("never")}`);
   await see(turn.locator(".stdout"), "through");
   assert.equal(page.url(), `${base}#/processes/${shell.id}`);
+  // From here on it is as over plain HTTP to another machine, where a page gets no locks.
+  await page.addInitScript(() => delete Navigator.prototype.locks);
   await page.reload();
   await see(turn.locator(".stdout"), "through");
-  await button(page, "Cancel").click();
+  await rig.server.post(`/processes/${shell.id}/cancel`);
   await turn.locator(".badge", { hasText: "Cancelled" }).waitFor();
   assert.deepEqual(strays, []);
 }

@@ -60,9 +60,10 @@ async function approval(t) {
   await button(approver, "Deny").click();
   await see(requester, "not today");
 
-  await run(requester, "echo withdrawn >> count");
-  await button(approver, "Allow").waitFor();
-  await button(requester, "Cancel").click();
+  await see(lastCommand(requester).locator(".turn-meta"), "oncall");
+  await button(requester, "Run again").click();
+  await see(approver.locator(".needs-person"), "echo once");
+  await button(requester, "Cancel the request").click();
   await button(approver, "Allow").waitFor({ state: "detached" });
   assert.equal(contents(`${folder}/count`), "once\n");
 }

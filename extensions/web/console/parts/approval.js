@@ -31,12 +31,12 @@ export function drawSandbox({ sandbox, network }) {
 
 /**
  * @param {ApprovalRequest} request
- * @param {boolean} waiting
+ * @param {Turn} turn
  */
-export function drawRequest(request, waiting) {
+export function drawRequest(request, { summary, endedAt }) {
   const { command, diff, reason, cwd, timeoutMs, expiresAt } = request;
   return [
-    reason && h("blockquote", {}, visible(reason)),
+    reason && reason !== summary && h("blockquote", {}, visible(reason)),
     command && h("pre", "command-block", visible(command)),
     diff && drawDiff(diff),
     hasHiddenCharacters(`${command}${diff}${cwd}`) &&
@@ -47,7 +47,7 @@ export function drawRequest(request, waiting) {
       ["Directory", cwd && h("code", {}, visible(cwd))],
       ["Sandbox", drawSandbox(request)],
       ["Timeout", timeoutMs ? duration(timeoutMs) : null],
-      ["Expires", waiting && expiresAt && time(expiresAt, "left")],
+      ["Expires", !endedAt && expiresAt && time(expiresAt, "left")],
     ]),
   ];
 }

@@ -7,7 +7,7 @@ import { askForAction, sendVerb, thenRefresh } from "./actions.js";
 import { Fields } from "./form.js";
 import { icon } from "./icons.js";
 import { processStatus } from "./status.js";
-import { badge, button } from "./widgets.js";
+import { badge, button, meta } from "./widgets.js";
 
 /** @import {Action, Process, Turn, Values} from "../lib/types.js" */
 
@@ -39,8 +39,12 @@ class CommandBox {
     this.input.addEventListener("keydown", (event) => this.#onKey(event));
 
     this.runButton = button("Run", () => this.fields.submit((values) => this.#send(values, run)), "primary");
-    const optionFields = h("div", "option-fields", this.fields.elements.slice(1));
-    this.options = options.length > 0 && h("details", "options", h("summary", {}, "Options"), optionFields);
+    // Options last from one command to the next, so those in force show even when they are folded away.
+    const summary = h("summary", {}, "Options");
+    const oninput = () =>
+      fill(summary, meta("Options", ...options.map((view) => view.get() && `${view.field.label}: ${view.get()}`)));
+    const optionFields = h("div", { class: "option-fields", oninput }, this.fields.elements.slice(1));
+    this.options = options.length > 0 && h("details", "options", summary, optionFields);
     this.element = h("div", "command-box", icon("chevron"), command.element, this.runButton);
   }
 
@@ -130,7 +134,7 @@ export class Dock {
     // Cancel has a place of its own: where Run was, a second click would land on it.
     this.#show.status([process.turnId, process.turnStatus, canCancel], () => {
       const cancel = button(
-        [icon("stop"), "Cancel"],
+        [icon("stop"), process.attention === "approval" ? "Cancel the request" : "Cancel"],
         () => sendVerb(process, "cancel", { turnId: process.turnId }),
         "danger",
       );

@@ -67,11 +67,13 @@ export class Timeline {
     const before = this.#views;
     this.#process = process;
     this.#views = new Map();
-    for (const turn of this.turns) {
+    for (const [index, turn] of this.turns.entries()) {
+      // The record of an allowed command names the approver, who is on the line above. Show whose command it is.
+      const requester = turn.kind !== "human" && this.turns[index - 1]?.request?.requester;
       const view = before.get(turn.id) ?? new TurnView(this.signal, this.runAgain);
       before.delete(turn.id);
       this.#views.set(turn.id, view);
-      view.update(turn, process);
+      view.update(requester ? { ...turn, actor: requester } : turn, process);
     }
     for (const view of before.values()) view.dispose();
     arrange(

@@ -69,9 +69,7 @@ function drawAnsweredRequest(turn) {
   const by = decision ? `${turnStatus(turn).label} by ${decision.actor} through ${decision.surface}` : "The request";
   const subject = outcome === "allow" && turn.summary !== request?.command && visible(turn.summary ?? "");
   const summary = h("summary", {}, meta(subject, by, decision && time(decision.at, "clock")));
-  return (
-    request && h("details", { open: outcome !== "allow" }, summary, h("div", "stack", drawRequest(request, false)))
-  );
+  return request && h("details", { open: outcome !== "allow" }, summary, h("div", "stack", drawRequest(request, turn)));
 }
 
 /**
@@ -128,7 +126,7 @@ export class TurnView {
     if (kind === "command") this.#updateOutput(turn);
     this.#show.head(version, () => this.#drawHead(turn, process, status, kind));
     this.#show.body(version, () => [
-      turn.request && (turn.endedAt ? drawAnsweredRequest(turn) : drawRequest(turn.request, true)),
+      turn.request && (turn.endedAt ? drawAnsweredRequest(turn) : drawRequest(turn.request, turn)),
       !turn.summary && !turn.request && !turn.question && turn.markdown && h("pre", {}, turn.markdown),
       drawNotes(turn),
     ]);
