@@ -66,6 +66,8 @@ CREATE INDEX processes_by_owner ON processes (owner, id);
 CREATE INDEX processes_by_scope ON processes (scope, id) WHERE scope IS NOT NULL;
 CREATE INDEX processes_unfinished ON processes (id) WHERE status = 'active' OR claims IS NOT NULL;
 CREATE INDEX processes_needing_attention ON processes (id) WHERE attention IS NOT NULL;
+CREATE INDEX processes_ended ON processes (status, id) WHERE status IN ('completed', 'aborted');
+CREATE INDEX processes_archived ON processes (id) WHERE archived;
 CREATE INDEX processes_pinned ON processes (node, definition, revision) WHERE revision IS NOT NULL;
 CREATE INDEX processes_timers ON processes (node, timer_at, id) WHERE timer_at IS NOT NULL;
 

@@ -41,7 +41,11 @@ void buffer_add_text(struct buffer *buffer, const char *text)
 
 void buffer_add_char(struct buffer *buffer, char character)
 {
-    buffer_add(buffer, &character, 1);
+    char *end = buffer_reserve(buffer, 1);
+
+    end[0] = character;
+    end[1] = '\0';
+    buffer->length++;
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)

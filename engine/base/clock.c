@@ -3,7 +3,6 @@
 #include "engine/base/text.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <time.h>
 
 static int64_t read_us(clockid_t clock)
@@ -43,12 +42,21 @@ struct timeval clock_timeval(int64_t duration_ms)
 
 const char *time_format(int64_t at_ms, char out[TIME_TEXT_SIZE])
 {
+    /* One change formats the same second many times. */
+    static _Thread_local time_t cached_seconds = -1;
+    static _Thread_local char cached[TIME_TEXT_SIZE - 5];
     time_t seconds = at_ms / 1000;
-    struct tm parts = {0};
+    int ms = abs((int)(at_ms % 1000));
 
-    gmtime_r(&seconds, &parts);
-    size_t length = strftime(out, TIME_TEXT_SIZE, "%Y-%m-%dT%H:%M:%S", &parts);
-    snprintf(out + length, TIME_TEXT_SIZE - length, ".%03dZ", (int)(at_ms % 1000));
+    if (seconds != cached_seconds || !cached[0]) {
+        struct tm parts = {0};
+
+        gmtime_r(&seconds, &parts);
+        strftime(cached, sizeof(cached), "%Y-%m-%dT%H:%M:%S", &parts);
+        cached_seconds = seconds;
+    }
+    const char fraction[] = {'.', (char)('0' + ms / 100), (char)('0' + ms / 10 % 10), (char)('0' + ms % 10), 'Z', '\0'};
+    memcpy(stpcpy(out, cached), fraction, sizeof(fraction));
     return out;
 }
 

@@ -124,17 +124,85 @@ bool json_has_text(const json_t *array, const char *text)
     return false;
 }
 
-static int append(const char *bytes, size_t length, void *out)
+void json_write_text(struct buffer *out, const char *bytes, size_t length)
 {
-    buffer_add(out, bytes, length);
-    return 0;
+    static const char special[] = "\"\\\b\f\n\r\t";
+    size_t plain = 0;
+
+    buffer_add_char(out, '"');
+    for (size_t at = 0; at < length; at++) {
+        unsigned char byte = (unsigned char)bytes[at];
+
+        if (byte >= ' ' && byte != '"' && byte != '\\')
+            continue;
+        const char *found = byte ? strchr(special, byte) : NULL;
+        char escape[] = {'\\', 'u', '0', '0', (char)('0' + byte / 16), "0123456789ABCDEF"[byte % 16]};
+        if (found)
+            escape[1] = "\"\\bfnrt"[found - special];
+        buffer_add(out, bytes + plain, at - plain);
+        buffer_add(out, escape, found ? 2 : sizeof(escape));
+        plain = at + 1;
+    }
+    buffer_add(out, bytes + plain, length - plain);
+    buffer_add_char(out, '"');
 }
 
+void json_write_integer(struct buffer *out, int64_t value)
+{
+    char digits[20];
+    size_t start = sizeof(digits);
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+
+    do {
+        digits[--start] = (char)('0' + rest % 10);
+    } while (rest /= 10);
+    if (value < 0)
+        digits[--start] = '-';
+    buffer_add(out, digits + start, sizeof(digits) - start);
+}
+
+static void write_members(struct buffer *out, json_t *object)
+{
+    size_t start = out->length;
+
+    for (void *member = json_object_iter(object); member; member = json_object_iter_next(object, member)) {
+        if (out->length > start)
+            buffer_add_char(out, ',');
+        json_write_text(out, json_object_iter_key(member), json_object_iter_key_len(member));
+        buffer_add_char(out, ':');
+        json_write(out, json_object_iter_value(member));
+    }
+}
+
+/* jansson's own writer checks for cycles and validates every string again, which made it the largest
+ * cost of a request in the server. */
 void json_write(struct buffer *out, const json_t *value)
 {
-    /* 15 digits give back every decimal that a person typed: 0.1 stays 0.1. */
-    json_dump_callback(value ? value : json_null(), append, out,
-                       JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    if (json_is_string(value)) {
+        json_write_text(out, json_string_value(value), json_string_length(value));
+    } else if (json_is_integer(value)) {
+        json_write_integer(out, json_integer_value(value));
+    } else if (json_is_object(value)) {
+        buffer_add_char(out, '{');
+        write_members(out, (json_t *)value);
+        buffer_add_char(out, '}');
+    } else if (json_is_array(value)) {
+        buffer_add_char(out, '[');
+        for (size_t i = 0; i < json_array_size(value); i++) {
+            buffer_add_text(out, i ? "," : "");
+            json_write(out, json_array_get(value, i));
+        }
+        buffer_add_char(out, ']');
+    } else if (json_is_real(value)) {
+        /* 15 digits give back every decimal that a person typed: 0.1 stays 0.1. */
+        AUTO_FREE char *text = xcheck(json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
+
+        buffer_add_text(out, text);
+    } else if (json_is_boolean(value)) {
+        buffer_add_text(out, json_is_true(value) ? "true" : "false");
+    } else {
+        buffer_add_text(out, "null");
+    }
 }
 
 char *json_to_text(const json_t *value)

@@ -39,7 +39,9 @@ bool json_get_boolean(const json_t *object, const char *key);
 int64_t json_get_time(const json_t *object, const char *key);
 bool json_has_text(const json_t *array, const char *text);
 
-/* Compact JSON. */
+/* Compact JSON. Text must be valid UTF-8, as all that json_text and json_read give is. */
+void json_write_text(struct buffer *out, const char *bytes, size_t length);
+void json_write_integer(struct buffer *out, int64_t value);
 void json_write(struct buffer *out, const json_t *value);
 char *json_to_text(const json_t *value);
 /* For untrusted input. It refuses repeated keys and deep nesting with ERROR_INVALID_REQUEST, and

@@ -184,6 +184,10 @@ static size_t clean_run(const char *bytes, size_t length)
     uint32_t code_point = 0;
 
     while (at < length) {
+        if ((signed char)bytes[at] > 0) {
+            at++;
+            continue;
+        }
         size_t width = utf8_decode(bytes + at, length - at, &code_point);
 
         if (width == 0 || code_point == 0)

@@ -1,48 +1,81 @@
 #include "engine/driver/rows.h"
 
-/* Absent members are read as NULL, so empty ones are left out of what is sent. */
-static void put_text(json_t *row, const char *key, const char *text)
+#include "engine/base/clock.h"
+
+/* Rows are written as text, since building them as objects first costs more than all the rest of a
+ * decision. Absent members are read as NULL, so empty ones are left out. */
+static void put_key(struct buffer *row, const char *key)
 {
-    if (text[0])
-        json_put(row, key, json_text(text));
+    buffer_add_text(row, row->data[row->length - 1] == '{' ? "\"" : ",\"");
+    buffer_add_text(row, key);
+    buffer_add_text(row, "\":");
 }
 
-static void put_shared(json_t *row, const char *key, json_t *value)
+static void put_text(struct buffer *row, const char *key, const char *text)
 {
-    if (value)
-        json_put(row, key, json_incref(value));
+    AUTO_BUFFER clean = {0};
+
+    if (!text[0])
+        return;
+    if (!utf8_is_clean(text, strlen(text))) {
+        utf8_add_clean(&clean, text, strlen(text));
+        text = clean.data;
+    }
+    put_key(row, key);
+    json_write_text(row, text, strlen(text));
 }
 
-static void put_time(json_t *row, const char *key, int64_t at_ms)
+static void put_value(struct buffer *row, const char *key, const json_t *value)
 {
+    if (!value)
+        return;
+    put_key(row, key);
+    json_write(row, value);
+}
+
+static void put_integer(struct buffer *row, const char *key, int64_t value)
+{
+    put_key(row, key);
+    json_write_integer(row, value);
+}
+
+static void put_time(struct buffer *row, const char *key, int64_t at_ms)
+{
+    char text[TIME_TEXT_SIZE];
+
     if (at_ms)
-        json_put(row, key, json_time(at_ms));
+        put_text(row, key, time_format(at_ms, text));
 }
 
 static const char *const claim_keys[CLAIM_COUNT] = {[CLAIM_FENCE] = "fence", [CLAIM_POOL] = "pool"};
 
-static json_t *claims_row(const struct process *process)
+static void put_claims(struct buffer *row, const struct process *process)
 {
-    json_t *claims = NULL;
-
+    if (!process->claims[CLAIM_FENCE].fence[0] && !process->claims[CLAIM_POOL].fence[0])
+        return;
+    put_key(row, "claims");
+    buffer_add_char(row, '{');
     for (size_t i = 0; i < CLAIM_COUNT; i++) {
         const struct claim *claim = &process->claims[i];
 
         if (!claim->fence[0])
             continue;
-        json_t *entry = json_pack("{ss sb sb sb sI}", "name", claim->fence, "held", claim->held, "exclusive",
-                                  claim->exclusive, "untilEnd", claim->until_end, "ticket", (json_int_t)claim->ticket);
-        put_time(entry, "blockedSince", claim->blocked_since_ms);
-        claims = claims ? claims : json_object();
-        json_put(claims, claim_keys[i], entry);
+        put_key(row, claim_keys[i]);
+        buffer_add_char(row, '{');
+        put_text(row, "name", claim->fence);
+        put_value(row, "held", json_boolean(claim->held));
+        put_value(row, "exclusive", json_boolean(claim->exclusive));
+        put_value(row, "untilEnd", json_boolean(claim->until_end));
+        put_integer(row, "ticket", claim->ticket);
+        put_time(row, "blockedSince", claim->blocked_since_ms);
+        buffer_add_char(row, '}');
     }
-    return claims;
+    buffer_add_char(row, '}');
 }
 
-static json_t *process_row(const struct process *process)
+static void write_process(struct buffer *row, const struct process *process)
 {
-    json_t *row = json_object();
-
+    buffer_add_char(row, '{');
     put_text(row, "id", process->id);
     put_text(row, "definition", process->definition);
     put_text(row, "revision", process->revision);
@@ -53,32 +86,31 @@ static json_t *process_row(const struct process *process)
     put_text(row, "creator", process->creator);
     put_text(row, "owner", process->owner);
     put_text(row, "scope", process->scope);
-    json_put(row, "archived", json_boolean(process->archived));
-    json_put(row, "unattended", json_boolean(process->unattended));
+    put_value(row, "archived", json_boolean(process->archived));
+    put_value(row, "unattended", json_boolean(process->unattended));
     put_text(row, "parent_id", process->parent_id);
     put_text(row, "parent_turn_id", process->parent_turn_id);
     put_text(row, "turn_id", process->turn.id);
     put_text(row, "turn_name", process->turn.name);
     put_text(row, "turn_status", turn_status_names[process->turn.status]);
-    put_shared(row, "params", process->params);
-    put_shared(row, "state", process->state);
-    put_shared(row, "memo", process->memo);
-    json_put(row, "claims", claims_row(process));
+    put_value(row, "params", process->params);
+    put_value(row, "state", process->state);
+    put_value(row, "memo", process->memo);
+    put_claims(row, process);
     put_time(row, "timer_at", process->timer_ms);
-    json_put(row, "last_seq", json_integer(process->last_seq));
-    json_put(row, "version", json_integer(process->version));
+    put_integer(row, "last_seq", process->last_seq);
+    put_integer(row, "version", process->version);
     put_time(row, "created_at", process->created_ms);
     put_time(row, "updated_at", process->updated_ms);
-    return row;
+    buffer_add_char(row, '}');
 }
 
-static json_t *turn_row(const char *process_id, const struct turn *turn)
+static void write_turn(struct buffer *row, const char *process_id, const struct turn *turn)
 {
-    json_t *row = json_object();
-
+    buffer_add_char(row, '{');
     put_text(row, "id", turn->id);
     put_text(row, "process_id", process_id);
-    json_put(row, "ordinal", json_integer(turn->ordinal));
+    put_integer(row, "ordinal", turn->ordinal);
     put_text(row, "name", turn->name);
     put_text(row, "kind", turn_kind_names[turn->kind]);
     put_text(row, "status", turn_status_names[turn->status]);
@@ -87,26 +119,25 @@ static json_t *turn_row(const char *process_id, const struct turn *turn)
     put_text(row, "actor", turn->actor);
     put_text(row, "stop_reason", stop_reason_names[turn->stop_reason]);
     put_text(row, "stopped_by", turn->stopped_by);
-    put_shared(row, "input", turn->input);
-    put_shared(row, "memo", turn->memo);
-    put_shared(row, "detail", turn->detail);
-    put_shared(row, "recovery", turn->recovery);
+    put_value(row, "input", turn->input);
+    put_value(row, "memo", turn->memo);
+    put_value(row, "detail", turn->detail);
+    put_value(row, "recovery", turn->recovery);
     put_time(row, "started_at", turn->started_ms);
     put_time(row, "ended_at", turn->ended_ms);
-    return row;
+    buffer_add_char(row, '}');
 }
 
-static json_t *event_row(const char *process_id, const struct history_entry *entry)
+static void write_event(struct buffer *row, const char *process_id, const struct history_entry *entry)
 {
-    json_t *row = json_object();
-
+    buffer_add_char(row, '{');
     put_text(row, "process_id", process_id);
-    json_put(row, "seq", json_integer(entry->seq));
+    put_integer(row, "seq", entry->seq);
     put_text(row, "type", entry->type);
     put_text(row, "turn_id", entry->turn_id);
     put_text(row, "actor", entry->actor);
     put_time(row, "at", entry->at_ms);
-    return row;
+    buffer_add_char(row, '}');
 }
 
 void rows_add_change(struct store_write *write, const struct change *change)
@@ -114,16 +145,16 @@ void rows_add_change(struct store_write *write, const struct change *change)
     const struct process *process = &change->process;
 
     /* A deletion writes the row first too, which is what checks its version. */
-    store_write_add(write, TABLE_PROCESSES, process_row(process));
+    write_process(store_write_row(write, TABLE_PROCESSES), process);
     if (change->deleted) {
         store_write_add(write, TABLE_DELETIONS, json_pack("{ss}", "id", process->id));
         return;
     }
     for (size_t i = 0; i < change->left_count; i++)
-        store_write_add(write, TABLE_TURNS, turn_row(process->id, &change->left[i]));
-    store_write_add(write, TABLE_TURNS, turn_row(process->id, &process->turn));
+        write_turn(store_write_row(write, TABLE_TURNS), process->id, &change->left[i]);
+    write_turn(store_write_row(write, TABLE_TURNS), process->id, &process->turn);
     for (size_t i = 0; i < change->history_count; i++)
-        store_write_add(write, TABLE_EVENTS, event_row(process->id, &change->history[i]));
+        write_event(store_write_row(write, TABLE_EVENTS), process->id, &change->history[i]);
 }
 
 static int read_name(const json_t *row, const char *key, const char *const *names)

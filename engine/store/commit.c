@@ -79,11 +79,17 @@ static const struct statement *const table_writers[TABLE_COUNT] = {
     [TABLE_DELETIONS] = &write_deletions, [TABLE_MAIL] = &consume_mail,
 };
 
-void store_write_add(struct store_write *write, enum store_table table, json_t *row)
+struct buffer *store_write_row(struct store_write *write, enum store_table table)
 {
     if (write->rows[table].length > 0)
         buffer_add_char(&write->rows[table], ',');
-    json_write(&write->rows[table], row);
+    buffer_reserve(&write->rows[table], KIB);
+    return &write->rows[table];
+}
+
+void store_write_add(struct store_write *write, enum store_table table, json_t *row)
+{
+    json_write(store_write_row(write, table), row);
     json_decref(row);
 }
 

@@ -32,6 +32,8 @@ struct store_write {
     TAILQ_ENTRY(store_write) link;
 };
 
+/* The place to write one more row, as a JSON object. */
+struct buffer *store_write_row(struct store_write *write, enum store_table table);
 /* Steals `row`. */
 void store_write_add(struct store_write *write, enum store_table table, json_t *row);
 size_t store_write_size(const struct store_write *write);

@@ -138,6 +138,18 @@ START_TEST(untrusted_json_is_bounded)
     ck_assert_str_eq(text_at(quoted_json("['%.100s', 0.1]", deep), "1"), "0.1");
 }
 
+START_TEST(json_is_written_as_jansson_writes_it)
+{
+    char bytes[128];
+
+    for (size_t i = 0; i < sizeof(bytes); i++)
+        bytes[i] = (char)i;
+    json_t *value = keep_json(json_pack("{s[s% s I I i f b b n {} []] s{ss}}", "a\"b", bytes, sizeof(bytes), "€",
+                                        (json_int_t)INT64_MIN, (json_int_t)INT64_MAX, 0, 2.5, 1, 0, "", "k", ""));
+    ck_assert_ptr_nonnull(value);
+    ck_assert_str_eq(keep_text(json_to_text(value)), keep_text(json_dumps(value, JSON_COMPACT)));
+}
+
 static const char *const bad_documents[][2] = {
     {"a: 1\nb: 2\na: 3\n", "f.yaml:3: the key 'a' is repeated; it is first on line 1"},
     {"a: 1\n\tb: 2\n", "f.yaml:2: not valid YAML"},
@@ -219,6 +231,7 @@ void add_tests(Suite *suite)
     tcase_add_test(tests, times_durations_and_ids);
     tcase_add_test(tests, a_table_keeps_what_it_is_given);
     tcase_add_test(tests, untrusted_json_is_bounded);
+    tcase_add_test(tests, json_is_written_as_jansson_writes_it);
     tcase_add_loop_test(tests, a_bad_document_names_its_line, 0, COUNT_OF(bad_documents));
     tcase_add_test(tests, a_document_reads_as_people_save_it);
     tcase_add_test(tests, a_subprocess_is_bounded_and_leaves_nothing);
