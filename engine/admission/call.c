@@ -298,6 +298,7 @@ void door_free(struct engine *engine)
         next = TAILQ_NEXT(call, link);
         free_call(call);
     }
+    hold_forget_recent(door);
     timer_free(door->deliver);
     table_clear(&door->parkings, free);
     table_clear(&door->credentials, free);

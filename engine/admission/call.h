@@ -73,6 +73,13 @@ struct call {
 
 TAILQ_HEAD(call_list, call);
 
+/* An ended turn that a query has just read. A long stream asks for many pieces of the same one. */
+struct recent_turn {
+    struct process process;
+    struct turn turn;
+    int64_t loaded_ms;
+};
+
 struct door {
     struct call_list open;
     struct call_list ended;
@@ -81,6 +88,8 @@ struct door {
     struct table parkings;    /* by process id, and ANY_PROCESS */
     struct table credentials; /* by the secret's hash */
     int64_t change_count;
+    struct recent_turn recent[4];
+    size_t recent_count; /* ever; the oldest is replaced */
 };
 
 /* The two halves of engine_submit. */
@@ -117,6 +126,7 @@ void hold_change(struct call *call, const struct change *change, const char *tur
 void hold_park(struct call *call, const char *process_id, int64_t delay_ms, void (*wake)(struct call *call));
 void hold_unpark(struct call *call);
 void hold_clear(struct call *call);
+void hold_forget_recent(struct door *door);
 void hold_notice_change(void *engine, const struct change *change);
 bool hold_process_is_at_rest(const struct call *call);
 /* The process as the caller sees it. */

@@ -5,7 +5,7 @@
 #include "engine/graph/view.h"
 #include "engine/graph/work.h"
 
-enum { FIRST_POLL_MS = 5, SLOWEST_POLL_MS = 200, FEED_SETTLE_MS = 15 };
+enum { FIRST_POLL_MS = 5, SLOWEST_POLL_MS = 200, FEED_SETTLE_MS = 15, RECENT_FOR_MS = 1000 };
 
 struct parking {
     char process_id[ID_SIZE];
@@ -105,6 +105,42 @@ static void admit_reader(struct call *call)
         refuse_as_missing(call, false);
 }
 
+static void remember_turn(const struct call *call)
+{
+    struct door *door = call->engine->door;
+
+    if (call->verb != VERB_QUERY_TURN || !turn_has_ended(&call->hold.turn))
+        return;
+    struct recent_turn *recent = &door->recent[door->recent_count++ % COUNT_OF(door->recent)];
+    process_copy(&recent->process, &call->hold.process);
+    turn_copy(&recent->turn, &call->hold.turn);
+    recent->loaded_ms = clock_elapsed_ms();
+}
+
+static bool recall_turn(struct call *call)
+{
+    const struct door *door = call->engine->door;
+
+    for (size_t i = 0; call->verb == VERB_QUERY_TURN && i < COUNT_OF(door->recent); i++) {
+        const struct recent_turn *recent = &door->recent[i];
+
+        if (text_equal(recent->turn.id, call->hold.turn_id) && clock_elapsed_ms() - recent->loaded_ms < RECENT_FOR_MS) {
+            process_copy(&call->hold.process, &recent->process);
+            turn_copy(&call->hold.turn, &recent->turn);
+            return true;
+        }
+    }
+    return false;
+}
+
+void hold_forget_recent(struct door *door)
+{
+    for (size_t i = 0; i < COUNT_OF(door->recent); i++) {
+        process_clear(&door->recent[i].process);
+        turn_clear(&door->recent[i].turn);
+    }
+}
+
 static void on_loaded(void *arg, json_t *rows, const struct error *err)
 {
     struct call *call = arg;
@@ -124,6 +160,7 @@ static void on_loaded(void *arg, json_t *rows, const struct error *err)
     } else {
         process_from_row(&hold->process, row);
         turn_from_row(&hold->turn, json_get(row, "named"));
+        remember_turn(call);
 
         /* A commit overtook the read. Its process is in memory; its turn may need another look. */
         const struct process *newer = lanes_peek(call->engine, hold->process.id);
@@ -149,6 +186,8 @@ static void load(struct call *call)
         process_copy(&hold->process, cached);
         if (hold->turn_id[0])
             turn_copy(&hold->turn, &cached->turn);
+        admit_reader(call);
+    } else if (recall_turn(call)) {
         admit_reader(call);
     } else if (hold->turn_id[0]) {
         STORE_QUERY(engine->store, STORE_LOOKUP, on_loaded, call, select_turn, hold->turn_id);
@@ -208,6 +247,8 @@ void hold_notice_change(void *engine, const struct change *change)
     const struct parking *parking = table_get(&door->parkings, change->process.id);
 
     door->change_count++;
+    if (change->deleted)
+        hold_forget_recent(door);
     /* A call that parks again goes to the head of the list, so none is visited twice. */
     for (struct call *call = parking ? LIST_FIRST(&parking->calls) : NULL, *next = NULL; call; call = next) {
         next = LIST_NEXT(call, hold.link);
