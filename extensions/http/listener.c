@@ -93,7 +93,7 @@ static struct evconnlistener *bind_address(const struct http_server *server, str
     struct addrinfo *found = NULL;
     int status = getaddrinfo(server->host, server->port, &hints, &found);
 
-    if (status != 0) {
+    if (status != 0 || !found) {
         error_set(err, ERROR_CONFIG, "cannot listen on %s: %s", listen, gai_strerror(status));
         return NULL;
     }
