@@ -8,7 +8,8 @@
 enum button_kind {
     BUTTON_ACT = 't',    /* turn, action: take it with no input */
     BUTTON_FORM = 'f',   /* turn, action: ask for its fields */
-    BUTTON_LAUNCH = 'l', /* the tag of a definition */
+    BUTTON_NODE = 'n',   /* the tag of a node: offer its launchers */
+    BUTTON_LAUNCH = 'l', /* the tags of a definition and a node */
     BUTTON_SWITCH = 's', /* process */
     BUTTON_DRAFT = 'd',  /* draft and round, choice */
 };

@@ -1,4 +1,4 @@
-/* A draft is {key, actor, thread, at, verb, name, process, turn, label, form, values, todo, held, round}.
+/* A draft is {key, actor, thread, at, verb, name, node, process, turn, label, form, values, todo, held, round}.
  *
  * `key` is that of the message that began it, so however it is finished, and however often, it is
  * carried out once. `todo` lists the fields still to ask for. `held` is a value of the first that
@@ -13,8 +13,6 @@
 
 #define OLD_AFTER_MS (5 * MINUTE_MS)
 #define KEPT_FOR_MS DAY_MS
-/* Not a name that a form can have. */
-#define NODE_FIELD "@node"
 
 enum { DRAFTS_MAX = 200, CHOICES_MAX = 40 };
 
@@ -69,6 +67,8 @@ static json_t *open_question(struct exchange *exchange, json_t *draft, char subj
         prose_printf(prose, " in ");
         prose_quote(prose, STYLE_PLAIN, json_get_text(followed, "title"), 100);
     }
+    if (json_get(draft, "node"))
+        prose_printf(prose, " on %s", json_get_text(draft, "node"));
     prose_printf(prose, ", for %s\n", json_get_text(draft, "actor"));
     return prose;
 }
@@ -177,15 +177,14 @@ static void ask_about_age(struct exchange *exchange, json_t *draft)
 static struct request request_of(const json_t *draft)
 {
     struct request request = {.target = json_get_text(draft, "process"), .key = json_get_text(draft, "key")};
-    AUTO_JSON *values = json_copy(json_get(draft, "values"));
-    AUTO_JSON *node = json_incref(json_get(values, NODE_FIELD));
+    json_t *values = json_get(draft, "values");
 
     for (size_t i = 0; i < COUNT_OF(draft_verbs); i++)
         if (text_equal(verb_name(draft_verbs[i]), json_get_text(draft, "verb")))
             request.verb = draft_verbs[i];
-    json_object_del(values, NODE_FIELD);
     if (request.verb == VERB_LAUNCH) {
-        request.input = json_pack("{sO sO sO*}", "definition", json_get(draft, "name"), "input", values, "node", node);
+        request.input = json_pack("{sO sO sO*}", "definition", json_get(draft, "name"), "input", values, "node",
+                                  json_get(draft, "node"));
     } else {
         request.name = json_get_text(draft, "name");
         request.input = json_pack("{sO* sO*}", "turnId", json_get(draft, "turn"), "input",
@@ -403,33 +402,14 @@ static void make_room(struct ledger *ledger)
         ledger_put(ledger, DRAFTS, oldest, NULL);
 }
 
-/* Where several nodes are up, a launch asks which. Returns false while waiting. */
-static bool offer_nodes(struct exchange *exchange, json_t *form)
-{
-    const json_t *nodes = exchange_list(exchange, VERB_LIST_NODES);
-    AUTO_JSON *names = json_array();
-
-    for (size_t i = 0; i < json_array_size(nodes); i++)
-        if (json_get_boolean(json_array_get(nodes, i), "up"))
-            json_array_append(names, json_get(json_array_get(nodes, i), "name"));
-    if (json_array_size(names) > 1)
-        json_array_insert_new(
-            form, 0,
-            json_pack("{ss ss sb sO}", "name", NODE_FIELD, "label", "Node", "required", true, "choices", names));
-    return nodes != NULL;
-}
-
 void dialogue_begin(struct exchange *exchange, struct wish wish)
 {
     const struct incoming *in = exchange->in;
     AUTO_JSON *form = json_deep_copy(wish.form);
-
-    if (wish.verb == VERB_LAUNCH && !offer_nodes(exchange, form))
-        return;
-    AUTO_JSON *draft = json_pack("{ss ss sI sI ss ss* ss* ss* ss sO* s{} s[]}", "key", in->key, "actor", in->actor,
+    AUTO_JSON *draft = json_pack("{ss ss sI sI ss ss* ss* ss* ss* ss sO* s{} s[]}", "key", in->key, "actor", in->actor,
                                  "thread", (json_int_t)in->thread, "at", (json_int_t)clock_now_ms(), "verb",
-                                 verb_name(wish.verb), "name", wish.name, "process", wish.process, "turn", wish.turn,
-                                 "label", wish.label, "form", form, "values", "todo");
+                                 verb_name(wish.verb), "name", wish.name, "node", wish.node, "process", wish.process,
+                                 "turn", wish.turn, "label", wish.label, "form", form, "values", "todo");
 
     make_room(exchange->chat->ledger);
     if (form)

@@ -8,6 +8,7 @@
 struct wish {
     enum verb verb;   /* launch, act, cancel or abort */
     const char *name; /* the definition or the action */
+    const char *node; /* of a launch */
     const char *process;
     const char *turn;
     const char *label;  /* for the person */

@@ -22,9 +22,9 @@ const json_t *exchange_read(struct exchange *exchange, enum verb verb, const cha
     return body_of(exchange, exchange_ask(exchange, (struct request){.verb = verb, .target = target}));
 }
 
-const json_t *exchange_list(struct exchange *exchange, enum verb verb)
+const json_t *exchange_list(struct exchange *exchange, enum verb verb, const char *node)
 {
-    struct request request = {.verb = verb, .input = json_pack("{si}", "limit", LISTED_MAX)};
+    struct request request = {.verb = verb, .input = json_pack("{si ss*}", "limit", LISTED_MAX, "node", node)};
 
     return json_get(body_of(exchange, exchange_ask(exchange, request)), "items");
 }

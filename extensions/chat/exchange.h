@@ -17,8 +17,8 @@ struct exchange {
 const struct answer *exchange_ask(struct exchange *exchange, struct request request);
 /* The body of what the person may read. NULL while waiting, or after telling them why they may not. */
 const json_t *exchange_read(struct exchange *exchange, enum verb verb, const char *target);
-/* Asks for a page as long as a chat can show. It is NULL in the same cases. */
-const json_t *exchange_list(struct exchange *exchange, enum verb verb);
+/* Asks for a page as long as a chat can show, of `node` unless that is NULL. It is NULL in the same cases. */
+const json_t *exchange_list(struct exchange *exchange, enum verb verb, const char *node);
 /* A message where the person wrote. `buttons` may be NULL. */
 void exchange_reply(struct exchange *exchange, json_t *prose, json_t *buttons);
 /* A line of text: a notice for someone who pressed a button, and otherwise a message. */

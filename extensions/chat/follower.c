@@ -24,12 +24,18 @@ struct follower {
     int64_t delay_ms;
 };
 
+/* Someone who reads an approval must see which machine it is about. */
+json_t *follower_title(const json_t *process)
+{
+    return json_textf("%s: %s", json_get_text(process, "node"), json_get_text(process, "title"));
+}
+
 static void follow(struct chat *chat, const json_t *process, int64_t from_ms)
 {
     if (ledger_get(chat->ledger, FOLLOWED, json_get_text(process, "id")))
         return;
     ledger_put(chat->ledger, FOLLOWED, json_get_text(process, "id"),
-               json_pack("{sO sO sI}", "title", json_get(process, "title"), "seq", json_get(process, "lastSeq"), "from",
+               json_pack("{so sO sI}", "title", follower_title(process), "seq", json_get(process, "lastSeq"), "from",
                          (json_int_t)from_ms));
 }
 

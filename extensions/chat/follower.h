@@ -10,3 +10,5 @@ void follower_step(struct follower *follower);
 void follower_reconsider(struct follower *follower);
 /* Shows the process from its first turn, whatever `mirror` says. */
 void follower_adopt(struct chat *chat, const json_t *process);
+/* What the process is called in the chat. */
+json_t *follower_title(const json_t *process);

@@ -2,6 +2,7 @@
 
 #include "extensions/chat/courier.h"
 #include "extensions/chat/dialogue.h"
+#include "extensions/chat/launcher.h"
 #include "extensions/chat/narrator.h"
 #include "extensions/chat/wording.h"
 
@@ -57,26 +58,6 @@ static void on_run(struct exchange *exchange)
         exchange_say(exchange, "Put the command after it, as in: /run uptime");
     else if (let_quick_command_end(exchange) && read_own_process(exchange))
         take_typed(exchange, &run_action, exchange->process, NULL, in->argument_at);
-}
-
-static void on_launch(struct exchange *exchange)
-{
-    const json_t *launchers = exchange_list(exchange, VERB_LIST_DEFINITIONS);
-    AUTO_JSON *prose = json_array();
-    AUTO_JSON *buttons = json_array();
-    char tag[BUTTON_TAG_SIZE];
-
-    if (!launchers)
-        return;
-    for (size_t i = 0; i < json_array_size(launchers); i++) {
-        const json_t *launcher = json_array_get(launchers, i);
-
-        buttons_add(buttons, 1, json_get_text(launcher, "title"), BUTTON_LAUNCH,
-                    button_tag(json_get_text(launcher, "id"), tag), "");
-    }
-    prose_printf(prose, json_array_size(buttons) ? "What will you launch, %s?" : "There is nothing that %s may launch.",
-                 exchange->in->actor);
-    exchange_reply(exchange, prose, buttons);
 }
 
 static void list_live(struct exchange *exchange)
@@ -166,7 +147,7 @@ static const struct {
     struct chat_command shown;
     void (*run)(struct exchange *exchange);
 } commands[] = {
-    {{"launch", "Start a shell, a workspace or a runbook"}, on_launch},
+    {{"launch", "Start a shell, a workspace or a runbook"}, launcher_offer},
     {{"run", "Run the command that follows"}, on_run},
     {{"status", "Show what the process is doing"}, on_status},
     {{"actions", "Show what can be done now"}, on_actions},
@@ -250,26 +231,6 @@ static void on_text(struct exchange *exchange)
         on_private_text(exchange);
 }
 
-static void press_launch(struct exchange *exchange, const struct button *button)
-{
-    const json_t *launchers = exchange_list(exchange, VERB_LIST_DEFINITIONS);
-    char tag[BUTTON_TAG_SIZE];
-
-    for (size_t i = 0; i < json_array_size(launchers); i++) {
-        const json_t *launcher = json_array_get(launchers, i);
-
-        if (text_equal(button_tag(json_get_text(launcher, "id"), tag), button->subject)) {
-            dialogue_begin(exchange, (struct wish){.verb = VERB_LAUNCH,
-                                                   .name = json_get_text(launcher, "id"),
-                                                   .label = json_get_text(launcher, "title"),
-                                                   .form = json_get(launcher, "fields")});
-            return;
-        }
-    }
-    if (launchers)
-        exchange_say(exchange, "That is not something that you may launch now.");
-}
-
 static void press_switch(struct exchange *exchange, const struct button *button)
 {
     const json_t *process = exchange_read(exchange, VERB_GET_PROCESS, button->subject);
@@ -336,8 +297,8 @@ static void on_press(struct exchange *exchange)
 
     if (button.kind == BUTTON_ACT || button.kind == BUTTON_FORM)
         press_action(exchange, &button);
-    else if (button.kind == BUTTON_LAUNCH)
-        press_launch(exchange, &button);
+    else if (button.kind == BUTTON_NODE || button.kind == BUTTON_LAUNCH)
+        launcher_press(exchange, &button);
     else if (button.kind == BUTTON_SWITCH)
         press_switch(exchange, &button);
     else if (button.kind == BUTTON_DRAFT)

@@ -8,6 +8,7 @@ chat_library = static_library(
     'dialogue.c',
     'exchange.c',
     'follower.c',
+    'launcher.c',
     'ledger.c',
     'listener.c',
     'narrator.c',

@@ -8,6 +8,7 @@
 #include "engine/graph/access.h"
 #include "extensions/chat/buttons.h"
 #include "extensions/chat/courier.h"
+#include "extensions/chat/follower.h"
 #include "extensions/chat/wording.h"
 
 #include <inttypes.h>
@@ -189,7 +190,7 @@ static void tell_turns(struct narrator *narrator, const json_t *process, const j
     const json_t *turns = json_get(page, "items");
 
     narrator->delay_ms = AGAIN_MS;
-    note(narrator, "title", json_incref(json_get(process, "title")));
+    note(narrator, "title", follower_title(process));
     for (size_t i = 0; i < json_array_size(turns); i++)
         if (!tell_turn(narrator, process, json_array_get(turns, i)))
             return;

@@ -82,7 +82,7 @@ void wording_start(json_t *prose, const json_t *turn, bool submitted)
                     text_equal(json_get_text(turn, "name"), "execute_command") ? "Running"
                                                                                : json_get_text(turn, "name"));
     }
-    prose_printf(prose, "%s: ", has_status(turn, "queued") ? " (queued)" : "");
+    prose_printf(prose, "%s:%s", has_status(turn, "queued") ? " (queued)" : "", is_command ? "" : " ");
     prose_quote(prose, is_command ? STYLE_BLOCK : STYLE_PLAIN, summary, SUMMARY_BYTES);
 }
 

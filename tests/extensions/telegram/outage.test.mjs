@@ -216,18 +216,15 @@ test("one node polls, and another takes over", async (t) => {
   t.after(() => rig.stop());
   await rig.status("standby", second);
 
-  const menu = await rig.ask(ONCALL, "/launch", /What will you launch/);
-  const nodes = await rig.tap(ONCALL, menu, "Local shell", /Node/);
-  assert.deepEqual(nodes.buttons, ["main", "second", "Discard"]);
-  const remote = await rig.tap(
-    ONCALL,
-    await rig.tap(ONCALL, nodes, "second", /First/),
-    "Skip the rest",
-    /Ready on second/,
-  );
+  const nodes = await rig.ask(ONCALL, "/launch", /On which node/);
+  assert.deepEqual(nodes.buttons, ["main", "second"]);
+  const menu = await rig.tap(ONCALL, nodes, "second", /What will you launch on second/);
+  const openForm = () => rig.tap(ONCALL, menu, "Local shell", /First command/);
+  const remote = await rig.tap(ONCALL, await openForm(), "Skip the rest", /Ready on second/);
   const whole = await rig.ask(ONCALL, "/run seq 50000", /The whole of stdout/, { thread: remote.thread });
   assert.equal(whole.document.bytes.toString().split("\n").length, 50001);
-  const form = await rig.tap(ONCALL, await rig.tap(ONCALL, menu, "Local shell", /Node/), "second", /First command/);
+  const form = await openForm();
+  await rig.quiet();
 
   await first.kill();
   rig.server = second;
@@ -235,5 +232,6 @@ test("one node polls, and another takes over", async (t) => {
   await rig.tap(ONCALL, form, "Skip the rest", /Ready on second/);
   await rig.ask(ONCALL, "/status", /is waiting on main/, { thread });
   await rig.ask(ONCALL, "/run true", /Refused: .*node/, { thread });
+  assert.match(await rig.telegram.press(ONCALL, nodes, "main"), /not up/);
   assert(!rig.telegram.calls.some(({ code }) => code === 409));
 });

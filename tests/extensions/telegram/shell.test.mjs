@@ -36,7 +36,7 @@ describe("in a forum", () => {
       items.map(({ owner, state }) => [owner, state.defaultCwd]),
       [["oncall", rig.folder]],
     );
-    assert.equal(telegram.topic(thread).name, items[0].title);
+    assert.equal(telegram.topic(thread).name, `main: ${items[0].title}`);
     assert(telegram.menu.includes("run"));
   });
 
