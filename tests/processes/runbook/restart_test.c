@@ -119,6 +119,26 @@ START_TEST(nothing_starts_by_itself_after_a_long_outage)
     ck_assert_str_eq(ran(), "act\n");
 }
 
+/* A state directory that the database does not match is what a restore looks like. */
+START_TEST(after_a_restore_no_edge_is_taken_without_a_person)
+{
+    put_runbook("outer", "preapproved: [oncall]\n"
+                         "turns:\n"
+                         "  call: {runbook: nap, next: {success: completed, failure: undo}}\n"
+                         "  undo: {run: echo undo >> ran}");
+    put_runbook("nap", "turns: {nap: {wait: 1h, next: {elapsed: completed}}}");
+    site_start("");
+    json_t *outer = launch("oncall", "outer", "{}");
+    server_stop(site);
+    site = server_new("main", site->database_url, site_config(""));
+    server_start(site);
+
+    ck_assert_str_eq(story(at_rest(outer)), "call:failed");
+    assert_contains(text_at(turn_of(outer, "call"), "error"), "restored");
+    assert_at(child_of(outer, "call"), "status", "aborted");
+    ck_assert_str_eq(ran(), "");
+}
+
 static void put_version(const char *word)
 {
     put_runbook("job", "preapproved: [oncall]\n"
@@ -245,6 +265,7 @@ void add_restart_tests(Suite *suite)
     tcase_add_test(restart, every_kind_of_turn_survives_a_kill);
     tcase_add_test(restart, an_unproven_command_blocks_until_it_is_resolved);
     tcase_add_test(restart, nothing_starts_by_itself_after_a_long_outage);
+    tcase_add_test(restart, after_a_restore_no_edge_is_taken_without_a_person);
     tcase_add_test(revisions, a_process_keeps_its_revision);
     tcase_add_test(revisions, a_reload_during_an_outage_is_stored_before_it_is_served);
     tcase_add_test(revisions, check_names_each_fault_and_refuses_what_a_workspace_could_write);
