@@ -116,7 +116,7 @@ static const char *resume_point(const struct process *process)
     const char *name = process->turn.name;
     const char *noted = json_get_text(process->memo, "resumeAt");
 
-    return noted && text_equal(name, HALTED_NAME) ? noted : name;
+    return noted && text_index(STRINGS(HALTED_NAME, APPROVAL_NAME), name) >= 0 ? noted : name;
 }
 
 static bool resumes_commands(const struct definition *definition, const struct process *process)
