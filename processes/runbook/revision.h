@@ -24,7 +24,7 @@ struct revision {
 /* Pure. `known` holds revisions by revision_key, the pinned children among them. */
 struct revision *revision_compile(json_t *spec, json_t *pins, const struct table *known, struct error *err);
 /* Takes a `struct revision`, or NULL. */
-void revision_free(void *revision);
+void revision_free(void *pointer);
 /* "ID@REVISION". The caller frees it. */
 char *revision_key(const char *id, const char *name);
 

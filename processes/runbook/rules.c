@@ -308,7 +308,7 @@ bool runbook_launch(struct step *step, struct error *err)
         return false;
     workspace_join(step, find_workspace(revision));
     /* A child must not gain an approver whom its parent's launch did not pin. */
-    if (json_get_boolean(handover, "approved"))
+    if (parent && json_get_boolean(handover, "approved"))
         step_set_param(step, "approvers", json_incref(json_get(parent->params, "approvers")));
     step_set_param(step, "exclusive", json_incref(json_get(revision->spec, "exclusive")));
     for (const char *const *key = STRINGS("inherited", "covered", "terms"); *key; key++)
