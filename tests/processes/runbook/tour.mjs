@@ -24,7 +24,8 @@ export async function takeTour(server, folder, surfaceName, surface) {
   await crashIn("build", () => ran().includes("build"));
   writeFileSync(`${folder}/build.go`, "");
   await crashIn("gate");
-  await surface.allow(/Ship this build\?/);
+  // The launch's request quotes the gate too, and a surface may still be showing it.
+  await surface.allow(/^(?![\s\S]*# build: run)[\s\S]*Ship this build\?/);
   await crashIn("why");
   await surface.answer(/Which ticket is this for\?/, "OPS-7");
   await crashIn("settle");
