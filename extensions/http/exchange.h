@@ -29,6 +29,7 @@ struct exchange {
 
     /* For the output route. */
     bool follow;
+    bool one_piece;
     struct buffer gathered;
 
     /* exchange.c's own. */

@@ -306,6 +306,7 @@ paths:
         - {name: stream, in: query, schema: {enum: [stdout, stderr], default: stdout}}
         - {name: offset, in: query, schema: *count}
         - {name: follow, in: query, schema: &flag {type: boolean}}
+        - {name: latest, in: query, description: "One piece, which skips ahead to the last 128 KiB; never a gap", schema: *flag}
         - *wait
       responses:
         "200":

@@ -61,7 +61,7 @@ static void on_piece(struct exchange *exchange, const struct reply *reply)
 {
     bool gap = json_get_boolean(reply->body, "gap");
     bool done = !gap && json_get_boolean(reply->body, "done");
-    bool last = gap || done || (!exchange->follow && (exchange->has_wait || reply->bytes.length == 0));
+    bool last = gap || done || exchange->one_piece || (!exchange->follow && reply->bytes.length == 0);
 
     if (reply->error) {
         on_failure(exchange, reply->error);
@@ -88,18 +88,35 @@ static void ask(struct exchange *exchange)
     exchange_submit(exchange, on_piece);
 }
 
-void output_serve(struct exchange *exchange)
+static bool read_flag(const struct exchange *exchange, const char *name, bool *out, struct error *err)
 {
-    const char *follow = json_get_text(exchange->input, "follow");
-    struct error err = {0};
+    const char *text = json_get_text(exchange->input, name);
 
-    if (!text_is_blank(follow) && !text_to_boolean(follow, &exchange->follow)) {
-        error_add_field(&err, "follow", "must be true or false");
-        exchange_refuse(exchange, &err);
-        return;
-    }
+    return text_is_blank(text) || text_to_boolean(text, out) || error_add_field(err, name, "must be true or false");
+}
+
+/* `latest` may skip ahead, which only the headers of a single piece can show. */
+static bool read_mode(struct exchange *exchange, struct error *err)
+{
+    bool latest = false;
+
+    if (!read_flag(exchange, "follow", &exchange->follow, err) || !read_flag(exchange, "latest", &latest, err))
+        return false;
+    if (latest && exchange->follow)
+        return error_add_field(err, "latest", "cannot be used with follow; poll with wait");
     json_object_del(exchange->input, "follow");
+    exchange->one_piece = !exchange->follow && (latest || exchange->has_wait);
     if (exchange->follow)
         exchange->wait_seconds = 0;
-    ask(exchange);
+    return true;
+}
+
+void output_serve(struct exchange *exchange)
+{
+    struct error err = {0};
+
+    if (read_mode(exchange, &err))
+        ask(exchange);
+    else
+        exchange_refuse(exchange, &err);
 }

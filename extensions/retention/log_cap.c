@@ -66,7 +66,9 @@ size_t log_cap_apply(const char *folder, int64_t cap_bytes, bool (*in_use)(void 
     size_t count = found.length / sizeof(struct log_file);
     size_t removed = 0;
 
-    if (logs && total > cap_bytes)
+    if (!logs)
+        return 0;
+    if (total > cap_bytes)
         qsort(logs, count, sizeof(struct log_file), oldest_first);
     for (size_t i = 0; i < count; i++) {
         if (total > cap_bytes && !in_use(arg, logs[i].turn_id) && unlink(logs[i].path) == 0) {

@@ -216,7 +216,14 @@ START_TEST(without_descriptors_clients_are_told_so)
     ck_assert_int_eq(prlimit(server->pid, RLIMIT_NOFILE, &(struct rlimit){48, usual.rlim_max}, NULL), 0);
     for (size_t i = 0; i < COUNT_OF(wires); i++)
         wires[i] = wire_open(server);
-    assert_contains(wire_finish(&wires[COUNT_OF(wires) - 1]), "no file descriptors left");
+    /* Which of them got a descriptor is up to timing, but none is left without an answer. */
+    size_t refused = 0;
+    for (size_t i = 0; i < COUNT_OF(wires); i++) {
+        wire_send(&wires[i], HEALTH);
+        wire_await(&wires[i], "}\n");
+        refused += strstr(wires[i].received, "no file descriptors left") != NULL;
+    }
+    ck_assert_uint_ge(refused, COUNT_OF(wires) - 48);
     for (size_t i = 0; i < COUNT_OF(wires); i++)
         fd_close(&wires[i].fd);
     WAIT_UNTIL(get(server, NULL, "/me").status == 200);

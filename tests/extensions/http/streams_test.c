@@ -101,7 +101,8 @@ START_TEST(output_is_exact_and_live)
     assert_piece(get(server, NULL, textf("%s?offset=6&follow=true", output)), "", "6", "true");
     struct response errors = get(server, NULL, textf("%s?stream=stderr", output));
     ck_assert(errors.length == 2 && memcmp(errors.body, "\0\377", 2) == 0);
-    for (const char *const *query = STRINGS("stream=stdin", "offset=-1", "follow=maybe", "tail=5"); *query; query++)
+    for (const char *const *query = STRINGS("stream=stdin", "offset=-1", "follow=maybe", "latest&follow", "tail=5");
+         *query; query++)
         assert_refused(get(server, NULL, textf("%s?%s", output, *query)), 422, "invalid_input");
 }
 END_TEST
@@ -130,6 +131,9 @@ START_TEST(a_reply_stops_at_a_gap)
     }
     assert_piece(get(server, NULL, textf("%s?offset=%zu", output, MIB - 1)), textf("%c", expected.data[MIB - 1]),
                  textf("%zu", MIB), "false");
+    struct response latest = get(server, NULL, textf("%s?latest=true", output));
+    ck_assert(text_equal(latest.body, expected.data + expected.length - 128 * KIB));
+    ck_assert_str_eq(header_of(latest.headers, "Turnout-Next-Offset"), textf("%zu", expected.length));
     ck_assert_uint_le(get(server, NULL, textf("%s?wait=0", output)).length, 256 * KIB);
 }
 END_TEST
