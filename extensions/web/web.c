@@ -8,13 +8,13 @@ extern const struct embedded_file console_files[];
 
 /* The page can run commands. So it loads nothing from elsewhere, runs no inline code, turns no string into
  * markup, and cannot be framed. */
-#define CONTENT_SECURITY_POLICY                                                                                        \
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "   \
-    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+static const char content_security_policy[] =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
 static const char *const security_headers[] = {
     "Content-Security-Policy",
-    CONTENT_SECURITY_POLICY,
+    content_security_policy,
     "X-Frame-Options",
     "DENY",
     "Cross-Origin-Resource-Policy",

@@ -283,6 +283,8 @@ async function flood(t) {
 
   const endless = await run(page, "yes");
   await see(endless.locator(".stdout"), /^y$/);
+  const piece = await page.waitForResponse(/stream=stdout/);
+  assert(Number(piece.headers()["content-length"]) <= 256 * 1024, "a flood is read a bounded piece at a time");
   await button(page, "Cancel").click();
   await lastCommand(page).locator(".badge", { hasText: "Cancelled" }).waitFor();
 }

@@ -18,14 +18,13 @@ export const now = () => Date.now() + clockOffsetMs;
 export class ApiError extends Error {
   /**
    * @param {number} status 0 when no reply came
-   * @param {{code?: string, detail?: string, errors?: {field: string, message: string}[], nextOffset?: number}} problem
+   * @param {{code?: string, detail?: string, errors?: {field: string, message: string}[]}} problem
    */
   constructor(status, problem) {
     super(problem.detail ?? (status ? `The server answered with status ${status}.` : "The server cannot be reached."));
     this.status = status;
     this.code = problem.code;
     this.errors = problem.errors ?? [];
-    this.nextOffset = problem.nextOffset;
   }
 
   /** A proxy's error page says no more than silence does. */

@@ -10,8 +10,7 @@ import { button } from "./widgets.js";
 /** @import {Turn} from "../lib/types.js" */
 
 const FIRST_LINES = 200;
-const BACKLOG_MAX = 128 * 1024; // Characters drawn at once. Of a flood, only the end is shown.
-const DRAW_MS = 60;
+
 const POLL_MS = { least: 120, most: 1000, hidden: 5000 };
 
 /** @param {number | string | undefined} color */
@@ -35,11 +34,12 @@ export class OutputView {
   /** @type {WeakMap<Line, HTMLElement>} */
   #nodes = new WeakMap();
   #screen = new Screen();
-  #backlog = "";
+  #decoder = new TextDecoder();
+  #offset = 0;
   #incomplete = false;
   #trouble = "";
   #lineLimit = FIRST_LINES;
-  #timer = 0;
+
   /** @type {AbortController | null} */
   #reading = null;
   #ended = false;
@@ -81,47 +81,45 @@ export class OutputView {
    * @param {AbortSignal} signal
    */
   async #follow(signal) {
-    const position = { offset: 0, decoder: new TextDecoder() };
     for (let restMs = POLL_MS.least; !signal.aborted; ) {
-      const [last, before] = [this.#ended, position.offset];
+      const before = this.#offset;
       try {
-        await this.#readOn(position, signal);
-        this.#report("");
-        if (last) return;
+        if (await this.#readPiece(signal)) return;
       } catch (error) {
-        if (signal.aborted) return;
-        const refusal = error instanceof ApiError && !error.unreachable ? error : null;
-        if (refusal?.nextOffset && refusal.nextOffset > position.offset) {
-          Object.assign(position, { offset: refusal.nextOffset, decoder: new TextDecoder() });
-          this.#restart("", true);
-          continue;
-        }
+        // The page's banner reports a server that cannot be reached.
+        const refusal = !signal.aborted && error instanceof ApiError && !error.unreachable ? error : null;
         if (refusal) this.#report(messageOf(refusal));
         if (refusal && refusal.status < 500) return;
       }
-      restMs = position.offset > before ? POLL_MS.least : Math.min(restMs * 1.5, POLL_MS.most);
+      restMs = this.#offset > before ? POLL_MS.least : Math.min(restMs * 1.5, POLL_MS.most);
       await pause(document.hidden ? POLL_MS.hidden : restMs, signal);
     }
   }
 
   /**
-   * @param {{offset: number, decoder: TextDecoder}} position
+   * With `latest`, the server skips what would scroll away unseen, so a flood costs one piece at a time.
    * @param {AbortSignal} signal
+   * @returns {Promise<boolean>} Whether the stream is over.
    */
-  async #readOn(position, signal) {
-    const query = { stream: this.stream, offset: position.offset };
-    const reader = (await request("GET", this.path, { query, signal })).body?.getReader();
-    for (let piece = await reader?.read(); piece?.value && !signal.aborted; piece = await reader?.read()) {
-      position.offset += piece.value.length;
-      this.#backlog += position.decoder.decode(piece.value, { stream: true });
-      if (this.#backlog.length > BACKLOG_MAX) this.#restart(this.#backlog.slice(-BACKLOG_MAX), true);
-      this.#timer ||= window.setTimeout(() => this.#draw(), DRAW_MS);
-    }
+  async #readPiece(signal) {
+    const query = { stream: this.stream, offset: this.#offset, latest: true, wait: 0 };
+    const response = await request("GET", this.path, { query, signal });
+    const bytes = await response.arrayBuffer();
+    signal.throwIfAborted();
+    const end = Number(response.headers.get("Turnout-Next-Offset"));
+    const skipped = end - bytes.byteLength > this.#offset;
+    if (skipped) this.#decoder = new TextDecoder();
+    const text = this.#decoder.decode(bytes, { stream: true });
+    if (skipped) this.#restart(text, true);
+    else this.#screen.write(text);
+    this.#offset = end;
+    this.#trouble = "";
+    this.#draw();
+    return response.headers.get("Turnout-Output-Done") === "true";
   }
 
   /** @param {string} trouble */
   #report(trouble) {
-    if (trouble === this.#trouble) return;
     this.#trouble = trouble;
     this.#draw();
   }
@@ -133,7 +131,7 @@ export class OutputView {
   #restart(text, incomplete) {
     const firstBreak = incomplete ? text.indexOf("\n") : -1;
     this.#screen = new Screen();
-    this.#backlog = firstBreak < 1024 ? text.slice(firstBreak + 1) : text;
+    this.#screen.write(firstBreak < 1024 ? text.slice(firstBreak + 1) : text);
     this.#incomplete = incomplete;
   }
 
@@ -147,11 +145,6 @@ export class OutputView {
   }
 
   #draw() {
-    clearTimeout(this.#timer);
-    this.#timer = 0;
-    this.#screen.write(this.#backlog);
-    this.#backlog = "";
-
     const { lines, overflowed } = this.#screen;
     const count = lines.length - (lines.at(-1)?.characters.length ? 0 : 1);
     const shown = lines.slice(Math.max(count - this.#lineLimit, 0), count);
