@@ -150,6 +150,15 @@ restore() {
     [[ $now == "$1" ]] || patch_between "$now" "$1" | git apply --whitespace=nowarn
 }
 
+# git does not flush what it writes, and "applied" must outlive a power cut.
+flush_touched_files() {
+    paths_between "$from" "$to" | while IFS= read -r -d '' path; do
+        path=./$path
+        if [[ -f $path && ! -L $path ]]; then printf '%s\0' "$path"; fi
+        if [[ -d ${path%/*} ]]; then printf '%s\0' "${path%/*}"; fi
+    done | sort -z -u | xargs -0 -r sync --
+}
+
 # git checks the whole patch before it writes, but a write can still fail or be interrupted. So both
 # versions of the touched files are recorded first.
 apply() {
@@ -165,6 +174,7 @@ apply() {
         restore "$before"
         refuse "A file could not be written, so the workspace was put back as it was. The changes are still in the worktree."
     fi
+    flush_touched_files
     note base "$to"
 }
 
