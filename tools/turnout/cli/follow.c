@@ -317,7 +317,8 @@ int follow_conclude(struct follow *follow, const json_t *turn)
 {
     enum turn_ending ending = turn_view_ending(turn);
 
-    if (ending != ENDING_EXITED && ending != ENDING_DONE)
+    /* As in a shell, the status says all there is to a script about a command that ended by itself. */
+    if (ending == ENDING_SIGNALLED ? isatty(STDERR_FILENO) : ending != ENDING_EXITED && ending != ENDING_DONE)
         narrate_ending(follow, turn, "turnout: ");
     if (ending == ENDING_UNKNOWN)
         notice("`turnout recovery` and `turnout show %s` tell what is known", json_get_text(turn, "processId"));
