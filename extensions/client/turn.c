@@ -43,21 +43,30 @@ static bool was_stopped_by_someone(const json_t *turn)
            text_equal(json_get_text(turn, "status"), "superseded");
 }
 
+/* A runbook's turn fails, with no outcome, when its graph has no edge for a result that is well known.
+ * So the result decides, and the outcome only helps. */
 static enum turn_ending command_ending(const json_t *turn, const json_t *result)
 {
     const json_t *started = json_get(result, "started");
+    bool took_no_edge = text_equal(json_get_text(turn, "status"), "failed");
+    bool was_stopped = json_get(result, "message") && json_get(turn, "stopReason");
+    bool ran_out_of_time =
+        json_get(result, "message") && json_get_integer(result, "durationMs") >= json_get_integer(result, "timeoutMs");
 
     if (json_is_false(started))
         return was_stopped_by_someone(turn) ? ENDING_CANCELLED : ENDING_NEVER_STARTED;
-    if (!started || member_is_one_of(turn, "outcome", STRINGS("unproven", "unknown")) ||
-        text_equal(json_get_text(turn, "status"), "failed"))
+    if (!started || json_get(result, "reason") || member_is_one_of(turn, "outcome", STRINGS("unproven", "unknown")) ||
+        (took_no_edge && text_equal(json_get_text(turn, "stopReason"), "restart")))
         return ENDING_UNKNOWN;
-    if (member_is_one_of(turn, "outcome", STRINGS("command_timed_out", "timeout")))
-        return ENDING_TIMED_OUT;
     if (json_get_boolean(result, "cancelled"))
         return ENDING_CANCELLED;
+    if (member_is_one_of(turn, "outcome", STRINGS("command_timed_out", "timeout")) || (took_no_edge && ran_out_of_time))
+        return ENDING_TIMED_OUT;
     if (json_get(result, "signal"))
         return ENDING_SIGNALLED;
+    /* A command that catches the server's SIGTERM and exits with 0 has not succeeded. */
+    if (text_equal(json_get_text(turn, "outcome"), "runner_error") || (took_no_edge && was_stopped))
+        return ENDING_CANCELLED;
     return json_get(result, "exitCode") ? ENDING_EXITED : ENDING_UNKNOWN;
 }
 

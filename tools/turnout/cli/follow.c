@@ -318,7 +318,8 @@ int follow_conclude(struct follow *follow, const json_t *turn)
     enum turn_ending ending = turn_view_ending(turn);
 
     /* As in a shell, the status says all there is to a script about a command that ended by itself. */
-    if (ending == ENDING_SIGNALLED ? isatty(STDERR_FILENO) : ending != ENDING_EXITED && ending != ENDING_DONE)
+    bool says_more = isatty(STDERR_FILENO) || turn_view_explanation(turn);
+    if (ending == ENDING_SIGNALLED ? says_more : ending != ENDING_EXITED && ending != ENDING_DONE)
         narrate_ending(follow, turn, "turnout: ");
     if (ending == ENDING_UNKNOWN)
         notice("`turnout recovery` and `turnout show %s` tell what is known", json_get_text(turn, "processId"));
