@@ -33,6 +33,9 @@ void site_start(void)
     write_file(scratch("runbooks/inner.yaml"),
                "id: inner\ntitle: Inner\nworkspace: own\npreapproved: [admin]\nstart: check\n"
                "turns: {check: {run: echo from the child; test -e ok, next: {success: completed}}}\n");
+    write_file(scratch("runbooks/slow.yaml"),
+               "id: slow\ntitle: Slow\nworkspace: own\npreapproved: [admin]\nstart: nap\n"
+               "turns: {nap: {run: sleep 600, timeout: 100ms, next: {success: completed}}}\n");
     write_file(scratch("runbooks/ship.yaml"),
                "id: ship\ntitle: Ship it\nworkspace: own\npreapproved: [admin]\n"
                "inputs: {version: {type: string, required: true}}\n"

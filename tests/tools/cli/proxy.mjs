@@ -16,7 +16,9 @@ export async function startProxy(server) {
       reply.once("data", (piece) => outgoing.write(piece.subarray(0, 30_001), () => outgoing.destroy()));
       reply.once("end", () => reply.readableDidRead || outgoing.end());
     });
-    forwarded.on("error", () => (outgoing.headersSent ? outgoing.destroy() : outgoing.writeHead(502).end("Bad Gateway")));
+    forwarded.on("error", () =>
+      outgoing.headersSent ? outgoing.destroy() : outgoing.writeHead(502).end("Bad Gateway"),
+    );
     outgoing.on("close", () => forwarded.destroy());
     incoming.pipe(forwarded);
   });

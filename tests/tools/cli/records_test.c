@@ -67,9 +67,11 @@ START_TEST(runbooks_and_graphs)
     ck_assert_str_eq(script(0, "turnout answer -f %s OPS-2", id), "shipped v1 for OPS-2\nfrom the child\n");
 
     script(1, "rm ok; turnout launch -f inner");
+    assert_contains(script_errors(), "exit 1");
     assert_contains(script_errors(), "retry");
     id = text_at(newest_process(), "id");
     assert_at(script_json("touch ok; turnout act --json -f %s retry", id), "process.status", "completed");
+    script(124, "turnout launch -f slow");
 }
 END_TEST
 

@@ -49,7 +49,7 @@ START_TEST(exits_as_the_contract_says)
         {"--reason why true", 125, "needs --workspace"},
         {"--process prc_x --node main true", 125, "cannot go with --process"},
         {"--workspace nowhere true", 125, "nowhere"},
-        {"--node nowhere --retry-for 0 true", 125, "nowhere"},
+        {"--node nowhere --retry-for 0 true", 125, "node"},
         {"--idempotency-key $'a\\r\\nb' true", 125, "printable"},
         {"--state-dir /no/such/state --retry-for 0 true", 125, "turnout serve"},
     };
@@ -126,6 +126,8 @@ START_TEST(rides_out_restarts)
     assert_contains(script(0, "turnout recovery --pending"), "turnout act prc_");
 
     /* The second restart is a graceful one, and moves the server to another port. */
+    struct job stopped = job_start("exec turnout run 'trap \"exit 0\" TERM; echo begun; sleep 600 & wait'");
+    job_expect(&stopped, "begun");
     server_stop(site);
     struct job latecomer = job_start("exec turnout run --retry-for 1m echo made it");
     site->listen = textf("127.0.0.1:%d", free_port());
@@ -139,6 +141,8 @@ START_TEST(rides_out_restarts)
     ck_assert_int_eq(job_wait(&watcher), 0);
     ck_assert_str_eq(job_output(&watcher), "early\nlate\n");
     ck_assert_int_eq(job_wait(&latecomer), 0);
+    ck_assert_int_eq(job_wait(&stopped), 130);
+    assert_contains(job_errors(&stopped), "shut down");
     ck_assert_uint_eq(count_lines(at_home("runs")), 1);
 }
 END_TEST
