@@ -75,7 +75,7 @@ START_TEST(console_goes_on_after_a_crash)
     server_kill(site);
     job_expect(&job, "trying again");
     server_start(site);
-    job_expect(&job, "result unknown");
+    job_expect(&job, "turnout recovery");
     at_prompt(&job, "own$ ", "echo $((1 + 2))rd\n");
     job_expect(&job, "3rd");
     at_prompt(&job, "own$ ", "exit\n");

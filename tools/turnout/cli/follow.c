@@ -207,12 +207,18 @@ static bool advance(struct follow *follow, json_t **turn)
 
 static void narrate_ending(struct follow *follow, const json_t *turn, const char *prefix)
 {
+    const char *message = json_get_text(json_get(turn, "result"), "message");
     const char *explanation = turn_view_explanation(turn);
+    bool state_says_all = turn_view_ending(turn) == ENDING_TIMED_OUT ||
+                          (turn_view_ending(turn) == ENDING_CANCELLED && json_get(turn, "stoppedBy"));
     AUTO_FREE char *state = turn_state_text(turn);
 
     printer_end_line(&follow->printer);
-    put_line(stderr, turn_style(turn), "%s%s%s%s", prefix, state, explanation ? ": " : "",
-             explanation ? explanation : "");
+    /* A result's message is a whole sentence, which names the ending itself. */
+    if (message || !explanation)
+        put_line(stderr, turn_style(turn), "%s%s", prefix, message && !state_says_all ? message : state);
+    else
+        put_line(stderr, turn_style(turn), "%s%s: %s", prefix, state, explanation);
 }
 
 bool follow_request(struct follow *follow, json_t **turn)

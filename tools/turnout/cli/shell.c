@@ -277,28 +277,43 @@ static void leave(struct console *console)
         notice("the process stays open; to come back: turnout shell --process %s", process_id(console));
 }
 
-static json_t *open_process(struct session *session)
+static json_t *join_process(struct session *session, const char *id)
 {
-    const char *id = session_option(session, "process");
-    AUTO_JSON *input = json_object();
-
-    if (id && session_option(session, "cwd"))
+    if (session_option(session, "cwd")) {
         session_misuse(session, "--cwd is for a new process; use `cd` in an open one");
-    else if (id)
-        return submit_check_existing(session) ? session_get_process(session, id) : NULL;
-    if (id)
         return NULL;
+    }
+    return submit_check_existing(session) ? session_get_process(session, id) : NULL;
+}
+
+static json_t *launch_process(struct session *session)
+{
+    AUTO_JSON *input = json_object();
     AUTO_JSON *reply = submit_shell(session, input);
-    return json_incref(json_get(reply, "process"));
+    AUTO_JSON *turn = json_incref(json_get(reply, "turn"));
+    struct follow follow = {.session = session, .cancels = true};
+
+    if (!reply)
+        return NULL;
+    /* A worktree takes a while to make, and that can fail. */
+    if (turn && !turn_view_is_resting(turn) && !follow_turn(&follow, &turn))
+        return NULL;
+    if (json_get_text(turn, "error")) {
+        error_set(&session->err, ERROR_SYSTEM, "%s", json_get_text(turn, "error"));
+        return NULL;
+    }
+    return session_get_process(session, json_get_text(json_get(reply, "process"), "id"));
 }
 
 static int shell(struct session *session)
 {
-    AUTO(console_close) struct console console = {.session = session, .process = open_process(session)};
+    const char *joined = session_option(session, "process");
+    AUTO(console_close) struct console console = {.session = session, .keeps_open = joined != NULL};
 
+    console.process = joined ? join_process(session, joined) : launch_process(session);
     if (!console.process)
         return session_fail(session);
-    console.keeps_open = session_option(session, "process") != NULL;
+    session->client.has_work = true;
     session_catch_interrupts(session);
     if (terminal_is_interactive() && isatty(STDOUT_FILENO)) {
         open_editor(&console);
