@@ -1,4 +1,4 @@
-foreach name : ['protocol', 'tools']
+foreach name : ['protocol', 'tools', 'worktree']
   test(
     'mcp_' + name,
     find_program('node'),
