@@ -149,6 +149,7 @@ START_TEST(nodes_and_a_long_audit)
     struct server *other = server_new("other", site->database_url, "extension_loading: {sources: [local-shell]}\n");
     server_start(other);
     ck_assert_str_eq(script_line("turnout run --node other 'echo $HOME'"), other->home);
+    assert_lacks(script(0, "turnout launch --node other"), "ship");
     script(1, "turnout nodes retire other --yes");
     server_stop(other);
     WAIT_UNTIL(strstr(script(0, "turnout nodes"), "other  down"));

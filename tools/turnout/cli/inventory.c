@@ -3,6 +3,9 @@
 #include "tools/turnout/cli/listing.h"
 #include "tools/turnout/cli/render.h"
 
+static const struct option_def report_options[] = {
+    {"node", "NAME", "Those of this node"}, JSON_OPTION, SERVER_OPTIONS, {0}};
+
 static char *effect_text(const json_t *file)
 {
     const char *reason = json_get_text(file, "reason");
@@ -36,7 +39,7 @@ static int runbooks(struct session *session)
 {
     static const struct listing listing = {.put_item = put_runbook, .when_empty = "No runbook files."};
 
-    return listing_print(session, "/runbooks", &listing);
+    return listing_print_of_node(session, "/runbooks", &listing);
 }
 WITH_SESSION(runbooks)
 
@@ -45,21 +48,30 @@ const struct command_def runbooks_command = {
     .group = GROUP_INSPECT,
     .summary = "List every runbook file, and whether it is in effect",
     .details = "`turnout launch` lists the ones that you may launch, with their inputs.",
-    .options = CLIENT_OPTIONS(JSON_OPTION),
+    .options = report_options,
     .run = runbooks_main,
 };
 
 static void put_workspace(const json_t *workspace)
 {
-    put_line(stdout, STYLE_STRONG, "%s", json_get_text(workspace, "name"));
-    put_members(stdout, workspace, STRINGS("name"));
+    static const char *const members[][2] = {
+        {"Problem", "problem"},       {"Blocked by", "blockedBy"}, {"Node", "node"},       {"Path", "path"},
+        {"Shell", "shell"},           {"Sandbox", "sandbox"},      {"Network", "network"}, {"Worktrees", "worktrees"},
+        {"Approval", "approvalMode"}, {"Approvers", "approvers"},  {"At once", "limit"},   {"Working", "holders"},
+        {"Queued", "queue"},
+    };
+
+    put_line(stdout, json_get(workspace, "problem") || json_get(workspace, "blockedBy") ? STYLE_BAD : STYLE_STRONG,
+             "%s", json_get_text(workspace, "name"));
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        put_member(stdout, members[i][0], workspace, members[i][1]);
 }
 
 static int workspaces(struct session *session)
 {
     static const struct listing listing = {.put_item = put_workspace, .when_empty = "No workspaces that you may see."};
 
-    return listing_print(session, "/workspaces", &listing);
+    return listing_print_of_node(session, "/workspaces", &listing);
 }
 WITH_SESSION(workspaces)
 
@@ -67,7 +79,7 @@ const struct command_def workspaces_command = {
     .name = "workspaces",
     .group = GROUP_INSPECT,
     .summary = "List hosted workspaces, with their fences and queues",
-    .options = CLIENT_OPTIONS(JSON_OPTION),
+    .options = report_options,
     .run = workspaces_main,
 };
 
@@ -95,8 +107,8 @@ static int retire(struct session *session, const char *name)
     if (session->json) {
         put_json(reply, true, "\n");
     } else {
-        put_line(stdout, STYLE_PLAIN, "%s is retired.", name);
-        put_members(stdout, reply, STRINGS("name", "node"));
+        put_line(stdout, STYLE_PLAIN, "%s is retired. Processes ended: %lld.", name,
+                 (long long)json_get_integer(reply, "endedProcesses"));
     }
     return EXIT_SUCCESS;
 }

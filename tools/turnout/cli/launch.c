@@ -78,7 +78,7 @@ static bool ask_for_missing(struct session *session, const json_t *fields, json_
 /* The server judges the input; this only spares a person at a terminal a refusal. */
 static bool complete_on_terminal(struct session *session, const char *id, json_t *input)
 {
-    if (!terminal_is_interactive() || session_option(session, "node"))
+    if (!terminal_is_interactive())
         return true;
 
     AUTO_JSON *definition = session_get_launcher(session, id);
@@ -99,7 +99,7 @@ static int launch(struct session *session)
     AUTO_JSON *input = json_object();
 
     if (!definition)
-        return listing_print(session, "/definitions", &launchers);
+        return listing_print_of_node(session, "/definitions", &launchers);
     if (!read_fields(session, session->operands + 1, input) || !complete_on_terminal(session, definition, input))
         return session_fail(session);
 

@@ -129,3 +129,12 @@ int listing_print(struct session *session, const char *path, const struct listin
         notice("there are more; --limit 0 shows all");
     return EXIT_SUCCESS;
 }
+
+int listing_print_of_node(struct session *session, const char *route, const struct listing *listing)
+{
+    AUTO_BUFFER path = {0};
+
+    buffer_add_text(&path, route);
+    path_add_parameter(&path, "node", session_option(session, "node"));
+    return listing_print(session, path.data, listing);
+}

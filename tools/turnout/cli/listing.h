@@ -22,3 +22,5 @@ char *value_text(const json_t *value);
 void put_table(const json_t *items, const struct column *columns);
 /* Fetches and prints, and returns the exit status. */
 int listing_print(struct session *session, const char *path, const struct listing *listing);
+/* The same for a list that each node has its own of, which --node chooses. */
+int listing_print_of_node(struct session *session, const char *route, const struct listing *listing);

@@ -91,14 +91,15 @@ enum style process_style(const json_t *process)
     return json_get(process, "turnId") ? STYLE_PLAIN : STYLE_FAINT;
 }
 
-static void put_member(FILE *out, const char *label, const json_t *object, const char *key)
+void put_member(FILE *out, const char *label, const json_t *object, const char *key)
 {
     AUTO_FREE char *text = value_text(json_get(object, key));
 
     put_field(out, label, text);
 }
 
-void put_members(FILE *out, const json_t *object, const char *const *omitted)
+/* Each member that is not in `omitted`. */
+static void put_members(FILE *out, const json_t *object, const char *const *omitted)
 {
     const char *key = NULL;
     const json_t *value = NULL;
@@ -152,11 +153,13 @@ void put_request(FILE *out, const json_t *turn)
     put_member(out, "Path", request, "path");
     put_field(out, "Timeout", json_get(request, "timeoutMs") ? timeout : NULL);
     put_field(out, "Sandbox", text_equal(sandbox, "none") ? "NONE: it runs with the server's own rights" : sandbox);
+    put_member(out, "Network", request, "network");
     put_field(out, "Approvers", approvers);
     put_member(out, "Expires", request, "expiresAt");
+    /* A newer server may add to a request, and an approver must see that too. */
     put_members(out, request,
-                STRINGS("requester", "reason", "workspace", "cwd", "path", "timeoutMs", "sandbox", "approvers",
-                        "expiresAt", "command", "diff"));
+                STRINGS("requester", "reason", "workspace", "cwd", "path", "timeoutMs", "sandbox", "network",
+                        "approvers", "expiresAt", "command", "diff"));
     put_counted_block(out, "Command", json_get_text(request, "command"), command_style);
     put_counted_block(out, "Diff", json_get_text(request, "diff"), diff_style);
 }
@@ -195,7 +198,8 @@ void put_turn(FILE *out, const json_t *turn)
     put_member(out, "Answer", json_get(turn, "answer"), "text");
     put_member(out, "Through", decision, "surface");
     put_field(out, decision ? "Note" : "Cause", turn_view_explanation(turn));
-    put_members(out, json_get(turn, "recovery"), NULL);
+    put_member(out, "Evidence", json_get(turn, "recovery"), "evidence");
+    put_member(out, "Done", json_get(turn, "recovery"), "done");
     if (json_get(turn, "request")) {
         put_request(out, turn);
     } else if (command || json_get_boolean(turn, "hasOutput")) {

@@ -15,8 +15,8 @@ enum style process_style(const json_t *process);
 /* Everything that an approver decides on, never shortened. */
 void put_request(FILE *out, const json_t *turn);
 void put_turn(FILE *out, const json_t *turn);
-/* Each member that is not null and not in `omitted`. */
-void put_members(FILE *out, const json_t *object, const char *const *omitted);
+/* A labelled line for one member, unless it is null. */
+void put_member(FILE *out, const char *label, const json_t *object, const char *key);
 /* A form, one line for each field. */
 void put_form(FILE *out, const json_t *fields);
 /* What the caller can type next. */

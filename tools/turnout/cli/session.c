@@ -195,7 +195,11 @@ json_t *session_get_process(struct session *session, const char *id)
 
 json_t *session_get_launcher(struct session *session, const char *id)
 {
-    AUTO_JSON *list = client_list(&session->client, "/definitions", 0, &session->err);
+    AUTO_BUFFER path = {0};
+
+    buffer_add_text(&path, "/definitions");
+    path_add_parameter(&path, "node", session_option(session, "node"));
+    AUTO_JSON *list = client_list(&session->client, path.data, 0, &session->err);
     const json_t *items = json_get(list, "items");
     AUTO_BUFFER known = {0};
 
