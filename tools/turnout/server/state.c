@@ -11,7 +11,6 @@
 #include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -54,11 +53,15 @@ static void refuse_second_server(int lock, const char *state_dir, struct error *
 int state_lock(const char *state_dir, struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/lock", state_dir);
+    AUTO_FREE char *url_path = xasprintf("%s/url", state_dir);
 
     if (!make_private(state_dir, err))
         return -1;
     int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0) {
+    /* Unlike a flock, this kind can be tested without taking it, which tells the CLI that a server runs. */
+    if (lock >= 0 && fcntl(lock, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0) {
+        /* What a killed server left there may be another program's address by now. */
+        unlink(url_path);
         /* The pid only improves a message, so a full disk is no reason to stop here. */
         dprintf(lock, "%-10d\n", getpid());
         return lock;
