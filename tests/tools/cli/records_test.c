@@ -132,6 +132,12 @@ START_TEST(stored_tokens_go_nowhere_else)
     assert_lacks(script_errors(), "secret");
     script(2, "turnout mcp");
     assert_no_caller(stranger);
+
+    /* A killed server leaves its URL behind, and its port free for anyone. */
+    server_kill(site);
+    AUTO_CLOSE int squatter = listen_on(site->port);
+    script(1, "turnout ls --retry-for 0");
+    assert_no_caller(squatter);
 }
 END_TEST
 

@@ -5,6 +5,7 @@
 #include "tools/turnout/state_dir.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 enum { LOGIN_VERSION = 1, SMALL_FILE_BYTES = 16384 };
 
@@ -63,6 +64,36 @@ static bool login_load(struct client_address *address, struct error *err)
     return client_address_set(address, url, token, err);
 }
 
+static bool fail_as_away(const char *state_dir, struct error *err)
+{
+    return error_set(err, ERROR_NODE_UNAVAILABLE,
+                     "no server is listening for the state directory %s; start one with `turnout serve`, or name one "
+                     "with `turnout login URL` or TURNOUT_URL",
+                     state_dir);
+}
+
+static bool fail_to_read(const char *state_dir, const char *path, struct error *err)
+{
+    if (errno == ENOENT)
+        return fail_as_away(state_dir, err);
+    if (errno == EACCES)
+        return error_set(err, ERROR_CONFIG,
+                         "you may not read %s; ask an admin for a token, then run `turnout login URL`", path);
+    return error_from_errno(err, "cannot read %s", path);
+}
+
+/* A killed server leaves its URL behind, and any user may take that port and collect the tokens sent to it. */
+static bool check_served(const char *state_dir, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/lock", state_dir);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
+
+    if (fd < 0 || fcntl(fd, F_OFD_GETLK, &lock) < 0)
+        return fail_to_read(state_dir, path, err);
+    return lock.l_type != F_UNLCK || fail_as_away(state_dir, err);
+}
+
 static bool read_state_file(const char *state_dir, const char *name, struct buffer *text, struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", state_dir, name);
@@ -71,15 +102,7 @@ static bool read_state_file(const char *state_dir, const char *name, struct buff
         buffer_set_length(text, strcspn(buffer_text(text), "\r\n"));
         return true;
     }
-    if (errno == ENOENT)
-        return error_set(err, ERROR_NODE_UNAVAILABLE,
-                         "no server is listening for the state directory %s; start one with `turnout serve`, or name "
-                         "one with `turnout login URL` or TURNOUT_URL",
-                         state_dir);
-    if (errno == EACCES)
-        return error_set(err, ERROR_CONFIG,
-                         "you may not read %s; ask an admin for a token, then run `turnout login URL`", path);
-    return false;
+    return fail_to_read(state_dir, path, err);
 }
 
 static bool read_state_dir(const char *state_dir, const char *token, struct client_address *address, struct error *err)
@@ -87,7 +110,7 @@ static bool read_state_dir(const char *state_dir, const char *token, struct clie
     AUTO_BUFFER url = {0};
     AUTO_BUFFER admin_token = {0};
 
-    if (!read_state_file(state_dir, "url", &url, err) ||
+    if (!check_served(state_dir, err) || !read_state_file(state_dir, "url", &url, err) ||
         (!token && !read_state_file(state_dir, "admin.token", &admin_token, err)) ||
         !client_address_set(address, buffer_text(&url), token ? token : buffer_text(&admin_token), err))
         return false;
