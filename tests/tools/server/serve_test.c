@@ -72,6 +72,13 @@ START_TEST(a_second_server_is_refused_and_the_first_goes_on)
     ck_assert_str_eq(read_file(textf("%s/url", first->state_dir)), textf("%s\n", first->url));
     ck_assert_str_eq(sql(first->database_url, "SELECT epoch FROM nodes WHERE name = 'main'"), "1");
     server_token(first, "admin");
+
+    /* A killed server keeps nobody out, and its address does not outlive it. */
+    server_kill(first);
+    same_folder->listen = "off";
+    server_spawn(same_folder);
+    WAIT_UNTIL(strstr(server_log(same_folder), "is ready as"));
+    ck_assert(!file_exists(textf("%s/url", first->state_dir)));
 }
 END_TEST
 
