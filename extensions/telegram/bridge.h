@@ -17,6 +17,10 @@ struct telegram_settings {
     json_t *mirror;
 };
 
+/* `state` is the extension's. */
+const struct telegram_settings *telegram_settings_of(const void *state);
+bool telegram_is_token(const char *text);
+
 struct bridge {
     struct engine *engine;
     const struct telegram_settings *settings;

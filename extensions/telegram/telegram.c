@@ -22,6 +22,11 @@ struct telegram {
     bool held;
 };
 
+const struct telegram_settings *telegram_settings_of(const void *state)
+{
+    return &((const struct telegram *)state)->settings;
+}
+
 static void free_state(void *state)
 {
     struct telegram *telegram = state;
@@ -114,7 +119,7 @@ static void on_lease(void *arg, bool held)
 }
 
 /* A token becomes part of a URL, so nothing else may be in it. */
-static bool is_token(const char *text)
+bool telegram_is_token(const char *text)
 {
     size_t digits = strspn(text, DIGITS);
 
@@ -133,7 +138,7 @@ static void start(struct extension *extension)
     /* So that no program which the server starts inherits it. */
     unsetenv(variable);
     engine_add_report(extension->engine, TELEGRAM, report, telegram);
-    if (telegram->token && is_token(telegram->token)) {
+    if (telegram->token && telegram_is_token(telegram->token)) {
         telegram->lease_changed = timer_new(engine_base(extension->engine), follow_lease, telegram);
         lease_request(extension->engine, TELEGRAM, on_lease, telegram);
     } else {

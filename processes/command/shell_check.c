@@ -16,6 +16,7 @@ struct shell_check {
     const struct command_options *options;
     struct subprocess *probe;
     char *fault;
+    struct shell_manner manner;
     void (*done)(void *arg);
     void *arg;
 };
@@ -54,15 +55,19 @@ static void on_probed(void *arg, struct subprocess_result *result)
     struct shell_check *check = arg;
 
     check->probe = NULL;
+    check->manner = (struct shell_manner){.duration_ms = result->duration_ms,
+                                          .is_slow = result->duration_ms >= SLOW_MS,
+                                          .was_killed = result->exit_code < 0,
+                                          .prints = result->output.length + result->errors.length > 0};
     if (result->exit_code != PROBE_EXIT_CODE && result->exit_code >= 0) {
         check->fault = describe_fault(result);
         log_error("commands are refused, because %s", check->fault);
-    } else if (result->duration_ms >= SLOW_MS) {
+    } else if (check->manner.is_slow) {
         log_warning("the shell is slow: it took %s%lld ms to start, which every command will pay. Trim the login "
                     "profile, or " REMEDY,
                     result->timed_out ? "more than " : "", (long long)result->duration_ms);
     }
-    if (!check->fault && result->output.length + result->errors.length > 0)
+    if (!check->fault && check->manner.prints)
         log_warning("the login profile prints text, which will be part of every command's output");
     check->done(check->arg);
 }
@@ -109,4 +114,9 @@ bool shell_check_is_under_way(const struct shell_check *check)
 const char *shell_check_fault(const struct shell_check *check)
 {
     return check->fault;
+}
+
+struct shell_manner shell_check_manner(const struct shell_check *check)
+{
+    return check->manner;
 }

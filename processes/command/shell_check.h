@@ -7,6 +7,14 @@
 struct event_base;
 struct shell_check;
 
+/* What a check saw, short of a fault. */
+struct shell_manner {
+    int64_t duration_ms;
+    bool is_slow;
+    bool was_killed; /* for taking too long or printing too much, so nothing is known */
+    bool prints;
+};
+
 /* `done` is called at the end of each check, never from within shell_check_begin. */
 struct shell_check *shell_check_new(struct event_base *base, const struct command_options *options,
                                     void (*done)(void *arg), void *arg);
@@ -16,3 +24,4 @@ void shell_check_begin(struct shell_check *check);
 bool shell_check_is_under_way(const struct shell_check *check);
 /* What the last check found wrong, with the remedy, or NULL. */
 const char *shell_check_fault(const struct shell_check *check);
+struct shell_manner shell_check_manner(const struct shell_check *check);
