@@ -37,6 +37,7 @@ store_library = static_library(
   files(
     'store/commit.c',
     'store/connection.c',
+    'store/inspect.c',
     'store/migrate.c',
     'store/nodes.c',
     'store/restore.c',

@@ -1,0 +1,84 @@
+#include "engine/store/inspect.h"
+
+#include "engine/base/embedded.h"
+#include "engine/base/id.h"
+#include "engine/base/text.h"
+#include "engine/store/connection.h"
+#include "engine/store/rows.h"
+
+extern const struct embedded_file migration_files[];
+
+enum { COLUMN_BACKEND, COLUMN_DURABLE, COLUMN_MAY_MIGRATE, COLUMN_MIGRATED };
+
+static const char select_facts[] =
+    "SELECT pg_backend_pid(), current_setting('fsync')::boolean AND current_setting('full_page_writes')::boolean,"
+    " coalesce(has_schema_privilege(to_regnamespace('turnout')::oid, 'CREATE'),"
+    "  has_database_privilege(current_database(), 'CREATE')),"
+    " EXISTS (SELECT FROM pg_tables WHERE schemaname = 'turnout' AND tablename = 'migrations')";
+
+static PGresult *select_rows(PGconn *pg, const char *sql, struct error *err)
+{
+    PGresult *result = PQexec(pg, sql);
+
+    if (PQresultStatus(result) == PGRES_TUPLES_OK)
+        return result;
+    AUTO_FREE char *cause = connection_describe_failure(pg);
+    error_set(err, ERROR_CONFIG, "cannot read the database: %s", cause);
+    PQclear(result);
+    return NULL;
+}
+
+static bool compare_migrations(PGconn *pg, struct database_facts *out, struct error *err)
+{
+    PGresult *rows = select_rows(pg, "SELECT name, checksum FROM turnout.migrations ORDER BY name", err);
+
+    if (!rows)
+        return false;
+    for (int i = 0; i < PQntuples(rows) && !out->foreign_migration[0]; i++) {
+        const struct embedded_file *ours = &migration_files[i];
+        char checksum[DIGEST_SIZE] = "";
+
+        if (ours->name)
+            digest_bytes(ours->bytes, ours->length, checksum);
+        if (text_equal(ours->name, PQgetvalue(rows, i, 0)) && text_equal(checksum, PQgetvalue(rows, i, 1)))
+            out->applied_migrations++;
+        else
+            TEXT_COPY(out->foreign_migration, PQgetvalue(rows, i, 0));
+    }
+    PQclear(rows);
+    return true;
+}
+
+static bool gather(PGconn *pg, struct database_facts *out, struct error *err)
+{
+    PGresult *row = select_rows(pg, select_facts, err);
+
+    if (!row)
+        return false;
+    /* A pooler makes up the process id that it announces. */
+    *out =
+        (struct database_facts){.is_recent = PQserverVersion(pg) >= 140000,
+                                .is_utf8 = text_equal(PQparameterStatus(pg, "server_encoding"), "UTF8"),
+                                .is_pooled = strtol(PQgetvalue(row, 0, COLUMN_BACKEND), NULL, 10) != PQbackendPID(pg),
+                                .is_durable = text_equal(PQgetvalue(row, 0, COLUMN_DURABLE), "t"),
+                                .may_migrate = text_equal(PQgetvalue(row, 0, COLUMN_MAY_MIGRATE), "t")};
+    TEXT_COPY(out->version, PQparameterStatus(pg, "server_version"));
+    bool migrated = text_equal(PQgetvalue(row, 0, COLUMN_MIGRATED), "t");
+    PQclear(row);
+
+    if (migrated && !compare_migrations(pg, out, err))
+        return false;
+    while (migration_files[out->applied_migrations + out->pending_migrations].name)
+        out->pending_migrations++;
+    return true;
+}
+
+bool store_inspect(const char *url, struct database_facts *out, struct error *err)
+{
+    PGconn *pg = connection_open_blocking(url, "turnout doctor");
+    AUTO_FREE char *cause = PQstatus(pg) == CONNECTION_OK ? NULL : connection_describe_failure(pg);
+    bool inspected = cause ? error_set(err, ERROR_DATABASE_UNAVAILABLE, "%s", cause) : gather(pg, out, err);
+
+    PQfinish(pg);
+    return inspected;
+}
