@@ -13,7 +13,7 @@ build_packages=(
 run_packages=('postgresql=/usr/lib/postgresql/*/bin/postgres' bubblewrap=bwrap git=git procps=ps ca-certificates)
 test_packages=(
     check nodejs=node npm=npm chromium=chromium fonts-dejavu-core curl=curl sudo=sudo tmux=tmux
-    nginx-light=/usr/sbin/nginx openssl=openssl prometheus=promtool
+    nginx-light=/usr/sbin/nginx openssl=openssl prometheus=promtool pgbouncer=/usr/sbin/pgbouncer
     clang=clang libclang-rt-dev dpkg-dev=dpkg-shlibdeps groff-base=groff systemd=systemd-analyze
 )
 lint_packages=(check clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck nodejs=node npm=npm git=git)
