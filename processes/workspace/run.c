@@ -46,9 +46,27 @@ static char *find_directory(const struct workspace *workspace, const char *workt
     return NULL;
 }
 
-static bool confine(const struct workspaces *workspaces, const struct workspace *workspace,
-                    const struct sandbox_plan *sandbox, struct command_plan *plan, struct error *err)
+/* bubblewrap itself is not confined, and LD_LIBRARY_PATH could have it load what a command wrote. */
+static json_t *take_loader_variables(json_t *environment)
 {
+    json_t *taken = json_object();
+    const char *name = NULL;
+    json_t *value = NULL;
+
+    json_object_foreach (environment, name, value)
+        if (text_starts_with(name, "LD_"))
+            json_put(taken, name, json_incref(value));
+    json_object_foreach (taken, name, value)
+        json_object_del(environment, name);
+    return taken;
+}
+
+static bool confine(const struct workspaces *workspaces, const struct workspace *workspace, const char *cwd,
+                    const char *worktree, struct command_plan *plan, struct error *err)
+{
+    AUTO_JSON *loader_variables = take_loader_variables(plan->environment);
+    struct sandbox_plan sandbox = {
+        .cwd = cwd, .status_fd = COMMAND_STATUS_FD, .worktree = worktree, .variables = loader_variables};
     AUTO_JSON *defaults = json_pack("{ss ss ss ss}", "HOME", SANDBOX_HOME, "TMPDIR", "/tmp", "USER", workspace->user,
                                     "LOGNAME", workspace->user);
 
@@ -58,7 +76,7 @@ static bool confine(const struct workspaces *workspaces, const struct workspace 
     plan->switch_user = geteuid() == 0;
     plan->uid = workspace->uid;
     plan->gid = workspace->gid;
-    plan->sandbox = sandbox_arguments(workspaces, workspace, sandbox, err);
+    plan->sandbox = sandbox_arguments(workspaces, workspace, &sandbox, err);
     return plan->sandbox != NULL;
 }
 
@@ -83,9 +101,7 @@ static bool plan_command(const struct work *work, struct command_plan *plan, str
     plan->secrets = plan->directory ? secrets_load(workspace, err) : NULL;
     if (!plan->secrets)
         return false;
-    return workspace->sandbox == SANDBOX_NONE ||
-           confine(workspaces, workspace,
-                   &(struct sandbox_plan){.cwd = cwd, .status_fd = COMMAND_STATUS_FD, .worktree = worktree}, plan, err);
+    return workspace->sandbox == SANDBOX_NONE || confine(workspaces, workspace, cwd, worktree, plan, err);
 }
 
 const struct command_work workspace_run_work = COMMAND_WORK(plan_command);

@@ -180,6 +180,8 @@ json_t *sandbox_arguments(const struct workspaces *workspaces, const struct work
 {
     AUTO(layers_free) struct layers layers = {0};
     bool network = workspace->network && !plan->store;
+    const char *name = NULL;
+    const json_t *value = NULL;
 
     if (!workspaces->bubblewrap) {
         error_set(err, ERROR_WORKSPACE_UNAVAILABLE,
@@ -212,6 +214,8 @@ json_t *sandbox_arguments(const struct workspaces *workspaces, const struct work
         push(arguments, STRINGS("--share-net"));
     for (size_t i = 0; i < layers.count; i++)
         push_layer(arguments, &layers.items[i]);
+    json_object_foreach (plan->variables, name, value)
+        push(arguments, STRINGS("--setenv", name, json_string_value(value)));
     if (plan->status_fd)
         push(arguments, STRINGS("--json-status-fd", plan->status_fd));
     push(arguments, STRINGS("--remount-ro", "/", "--chdir", plan->cwd ? plan->cwd : workspace->path, "--"));

@@ -15,6 +15,7 @@ struct sandbox_plan {
     const char *worktree;  /* a folder that stands in for the workspace, or NULL */
     const char *store;     /* with a worktree, for Turnout's own git calls: these get no network and no mounts */
     bool origin_writable;
+    json_t *variables; /* set only inside, or NULL; they show in the argument list */
 };
 
 /* The path of `bwrap` on the server's PATH, or NULL. The caller frees it. */

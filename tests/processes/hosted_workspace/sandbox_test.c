@@ -53,6 +53,11 @@ START_TEST(the_sandbox_confines_a_command)
     shell_in_app("rmdir sub; ln -s other sub");
     assert_at(ended(allow("oncall", asked)), "outcome", "runner_error");
 
+    /* The loader complains once for each program that gets the variable: the shell, and not bubblewrap. */
+    site_reload(SHELL_ON, "env: {LD_PRELOAD: absent.so}");
+    const char *complaint = strstr(text_at(run(process, ":"), "result.stderr"), "absent.so");
+    ck_assert(complaint && !strstr(complaint + 1, "absent.so"));
+
     site_reload(SHELL_ON, textf("mounts: [{path: %s}]", scratch("missing")));
     refused = run(process, "touch changed");
     assert_at(refused, "outcome", "runner_error");
