@@ -3,6 +3,7 @@
 #include "engine/base/display.h"
 #include "engine/base/file.h"
 #include "engine/base/subprocess.h"
+#include "processes/workspace/sandbox.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -11,14 +12,15 @@
 
 enum { DIFF_MAX_BYTES = 16 * MIB, DIFF_TROUBLE = 2 };
 
-/* diff gets both versions from memory, so it opens nothing that a command could swap. */
+/* diff gets both versions from memory, so it opens nothing that a command could swap. It is not
+ * confined, so it is never taken from the server's PATH, which may lead into a workspace. */
 static int become_diff(void *before_pointer)
 {
     const struct buffer *before = before_pointer;
     int fd = memfd_create("before", 0);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
 
-    if (fd >= 0 && fd_write_all(fd, before->data, before->length))
+    if (fd >= 0 && setenv("PATH", SANDBOX_PATH, 1) == 0 && fd_write_all(fd, before->data, before->length))
         execvpe("diff", (char *const *)STRINGS("diff", "-a", "-u", "-L", "a", "-L", "b", path, "-"),
                 (char *const *)STRINGS("LC_ALL=C"));
     dprintf(STDERR_FILENO, "cannot run diff: %s", strerror(errno));

@@ -112,10 +112,26 @@ static bool refuse_nested(const struct workspaces *workspaces, const char *folde
     return true;
 }
 
+/* These run outside the sandbox. The supervisor lies beside the server's own program. */
+static bool refuse_programs(const struct workspaces *workspaces, const char *folder, const char *role,
+                            const struct config_node *node, struct error *err)
+{
+    for (const char *const *program = STRINGS("/proc/self/exe", workspaces->bubblewrap); *program; program++) {
+        AUTO_FREE char *file = path_canonical(*program, NULL);
+        AUTO_FREE char *found_in = path_canonical(".", *program);
+
+        if (path_is_within(file, folder) || path_is_within(found_in, folder))
+            return config_fail(node, err, "the %s %s contains the program %s, and could replace it; move one of them",
+                               role, folder, file);
+    }
+    return true;
+}
+
 static bool check_writable(const struct workspaces *workspaces, const char *folder, const char *role,
                            const struct config_node *node, struct error *err)
 {
-    return refuse_private(workspaces, folder, role, node, err) && refuse_nested(workspaces, folder, role, node, err);
+    return refuse_private(workspaces, folder, role, node, err) && refuse_nested(workspaces, folder, role, node, err) &&
+           refuse_programs(workspaces, folder, role, node, err);
 }
 
 /* A command can repoint a link in a workspace, and the next start would follow it with the server's rights. */

@@ -15,7 +15,11 @@ static struct response fetch(const char *process, const char *query)
 START_TEST(edits_wait_for_approval_and_apply_what_was_shown)
 {
     shell_in_app("printf 'one\\ntwo\\n\\377\\n' > script; chmod 750 script; ln -s script link");
-    site_start(SHELL_ON, "");
+    /* A `diff` that comes first on the server's PATH is not the one that is run. */
+    ck_assert_int_eq(symlink("/bin/false", textf("%s/diff", make_workspace("bin"))), 0);
+    site_configure(SHELL_ON, "", "");
+    site->variables[0] = textf("PATH=%s:%s", scratch("bin"), getenv("PATH"));
+    server_start(site);
     const char *process = launch("oncall", "");
 
     json_t *asked = act("oncall", process, "edit_file", "'path': 'link', 'oldText': 'two', 'newText': '2\\u202e'");
