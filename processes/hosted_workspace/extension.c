@@ -1,7 +1,9 @@
+#include "engine/base/log.h"
 #include "engine/base/redact.h"
 #include "engine/engine.h"
 #include "processes/hosted_workspace/hosted.h"
 #include "processes/hosted_workspace/worktree.h"
+#include "processes/workspace/chore.h"
 #include "processes/workspace/configure.h"
 #include "processes/workspace/sandbox.h"
 #include "processes/workspace/secrets.h"
@@ -71,10 +73,27 @@ static void ready(struct extension *extension)
     worktree_sweep(extension->state);
 }
 
+static json_t *probe_sandboxes(struct job_site *site, struct error *err)
+{
+    return sandbox_probe_all(site->workspaces, err) ? json_object() : NULL;
+}
+
+static void on_probed(void *arg, json_t *answer, struct buffer *bytes, const struct error *err)
+{
+    (void)arg, (void)answer, (void)bytes;
+    if (err && err->code != ERROR_NODE_UNAVAILABLE)
+        log_error("commands will fail, and so would a restart: %s", err->message);
+}
+
 static void reload(struct extension *extension, void *fresh)
 {
+    struct chore_options probe = {.job = probe_sandboxes, .site.workspaces = extension->state, .accepted = true};
+    struct error err = {0};
+
     workspaces_reload(extension->state, fresh);
     keep_out_of_logs(extension->state);
+    if (!chore_start(&probe, on_probed, NULL, &err))
+        log_warning("cannot try the sandbox: %s", err.message);
 }
 
 static void stop(struct extension *extension)

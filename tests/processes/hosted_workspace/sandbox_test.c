@@ -59,6 +59,7 @@ START_TEST(the_sandbox_confines_a_command)
     ck_assert(complaint && !strstr(complaint + 1, "absent.so"));
 
     site_reload(SHELL_ON, textf("mounts: [{path: %s}]", scratch("missing")));
+    WAIT_UNTIL(strstr(server_log(site), "the sandbox of the workspace 'app' does not work: bwrap: "));
     refused = run(process, "touch changed");
     assert_at(refused, "outcome", "runner_error");
     assert_contains(text_at(refused, "result.message"), "missing");
