@@ -22,7 +22,7 @@
     }
 
 static const struct field launch_form[] = {
-    {.name = "workspace", .label = "Workspace", .default_text = "default", .max_bytes = NAME_SIZE - 1},
+    {.name = "workspace", .label = "Workspace", .max_bytes = NAME_SIZE - 1},
     {.name = "initialCommand", .type = FIELD_TEXT, .label = "First command", .help = "It waits for approval"},
     COMMAND_CWD_FIELD(.help = RELATIVE),
     REASON_FIELD,
@@ -149,7 +149,7 @@ static void pin(struct step *step, const struct workspace *workspace)
 
 static bool launch(struct step *step, struct error *err)
 {
-    const char *name = json_get_text(step->event->input, "workspace");
+    const char *name = hosted_launch_workspace(step->event->input);
     const char *command = json_get_text(step->event->input, "initialCommand");
 
     pin(step, workspaces_find(workspaces_of(step->definition), name));

@@ -6,9 +6,9 @@
 
 static const struct workspace *workspace_asked_about(const struct inquiry *inquiry)
 {
-    const json_t *holder = inquiry->process ? inquiry->process->params : inquiry->input;
-
-    return workspaces_find(workspaces_of(inquiry->definition), json_get_text(holder, "workspace"));
+    if (inquiry->process)
+        return workspace_of(inquiry->definition, inquiry->process);
+    return workspaces_find(workspaces_of(inquiry->definition), hosted_launch_workspace(inquiry->input));
 }
 
 static void on_answer(void *arg, json_t *answer, struct buffer *bytes, const struct error *err)

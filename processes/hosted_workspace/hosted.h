@@ -19,6 +19,8 @@ bool hosted_authorize(const struct attempt *attempt, struct error *err);
 bool hosted_gate(const struct attempt *attempt, struct error *err);
 void hosted_view(const struct definition *definition, const struct process *process, json_t *shown);
 void hosted_describe(const struct definition *definition, const struct actor *actor, json_t *shown);
+/* The workspace that a launch names, or `default`. */
+const char *hosted_launch_workspace(const json_t *launch_input);
 bool hosted_wants_worktree(const json_t *launch_input);
 /* Whether that action waits for approval in the process's pinned mode. */
 bool hosted_needs_approval(const struct process *process, const char *action);

@@ -2,6 +2,8 @@
 #include "processes/hosted_workspace/hosted.h"
 #include "processes/workspace/approval.h"
 
+#define DEFAULT_WORKSPACE "default"
+
 static bool is_one_of(const char *name, const char *const *names)
 {
     return text_index(names, name) >= 0;
@@ -10,6 +12,13 @@ static bool is_one_of(const char *name, const char *const *names)
 static bool has_shell(const struct process *process)
 {
     return text_equal(json_get_text(process->params, "profile"), SHELL_PROFILE);
+}
+
+const char *hosted_launch_workspace(const json_t *launch_input)
+{
+    const char *name = json_get_text(launch_input, "workspace");
+
+    return name ? name : DEFAULT_WORKSPACE;
 }
 
 bool hosted_wants_worktree(const json_t *launch_input)
@@ -34,12 +43,24 @@ bool hosted_options(const struct definition *definition, const struct process *p
                                out, err);
 }
 
+static bool check_workspace_named(const struct attempt *attempt, struct error *err)
+{
+    const struct workspace *fallback = workspaces_find(workspaces_of(attempt->definition), DEFAULT_WORKSPACE);
+
+    return json_get(attempt->input, "workspace") || (fallback && workspace_may_operate(fallback, attempt->actor)) ||
+           error_add_field(err, "workspace", "is required; GET /api/v1/workspaces lists them");
+}
+
 bool hosted_authorize(const struct attempt *attempt, struct error *err)
 {
     const struct workspaces *workspaces = workspaces_of(attempt->definition);
 
-    if (attempt->process || attempt->input)
-        return workspace_authorize(attempt, json_get_text(attempt->input, "workspace"), err);
+    if (attempt->process)
+        return workspace_authorize(attempt, NULL, err);
+    /* An admin's known key replays even when `default` is gone, so the gate checks that launch. */
+    if (attempt->input)
+        return (attempt->actor->admin || check_workspace_named(attempt, err)) &&
+               workspace_authorize(attempt, hosted_launch_workspace(attempt->input), err);
     for (size_t i = 0; i < workspaces->count; i++)
         if (workspace_may_operate(&workspaces->items[i], attempt->actor))
             return true;
@@ -63,9 +84,11 @@ static bool gate_isolation(const struct workspace *workspace, const json_t *inpu
 static bool gate_launch(const struct attempt *attempt, struct error *err)
 {
     const struct workspaces *workspaces = workspaces_of(attempt->definition);
-    const char *name = json_get_text(attempt->input, "workspace");
+    const char *name = hosted_launch_workspace(attempt->input);
     const struct workspace *workspace = workspaces_find(workspaces, name);
 
+    if (!check_workspace_named(attempt, err))
+        return false;
     if (!workspace)
         return error_set(err, ERROR_NOT_FOUND, "there is no workspace '%s'; GET /api/v1/workspaces lists them", name);
     if (!workspace_check_usable(workspaces, name, err) || !gate_isolation(workspace, attempt->input, err))
@@ -190,8 +213,8 @@ void hosted_describe(const struct definition *definition, const struct actor *ac
         return;
     json_put(field, "type", json_text(field_type_names[FIELD_CHOICE]));
     json_put(field, "choices", json_incref(names));
-    if (json_has_text(names, json_get_text(field, "default")))
-        return;
-    json_put(field, "required", json_true());
-    json_object_del(field, "default");
+    if (json_has_text(names, DEFAULT_WORKSPACE))
+        json_put(field, "default", json_text(DEFAULT_WORKSPACE));
+    else
+        json_put(field, "required", json_true());
 }

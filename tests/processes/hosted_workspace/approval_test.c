@@ -50,6 +50,10 @@ START_TEST(only_an_allowed_request_runs_and_only_once)
     assert_refused(try_act("oncall", process, "run_command", COUNTED_INPUT ", 'monitor': true"), 422, "unsupported");
     assert_refused(try_act("oncall", process, "run_command", COUNTED_INPUT ", 'cwd': '..'"), 422, "invalid_input");
     assert_refused(try_launch("oncall", NULL, "'approvalMode': 'yolo'"), 422, "invalid_input");
+    for (const char *const *actor = STRINGS("oncall", "boss"); *actor; actor++) {
+        assert_at(try_launch(*actor, NULL, "'workspace': ''").json, "errors.0.field", "workspace");
+        assert_refused(try_launch(*actor, NULL, "'workspace': 'default'"), 404, "not_found");
+    }
     assert_refused(try_launch("agent", NULL, "'initialCommand': '" COUNTED "'"), 403, "forbidden");
     assert_at(process_now(process), "lastSeq", last_seq);
     assert_runs(1);
