@@ -34,6 +34,32 @@ static void move_to_another_boot(const json_t *turn)
     ck_assert_int_gt(writev(fd, parts, COUNT_OF(parts)), 0);
 }
 
+/* No test can make a process that SIGKILL spares, so the receipt is made to name an ordinary one. */
+static void name_survivor(const json_t *turn, struct identity survivor)
+{
+    char control[SPOOL_CONTROL_BYTES];
+    struct receipt receipt = journal_of(turn).receipt;
+    struct record_header header;
+    struct iovec parts[] = {{&header, sizeof(header)}, {&receipt, sizeof(receipt)}};
+    AUTO_CLOSE int fd = open(spool_of(turn), O_RDWR | O_CLOEXEC);
+
+    ck_assert_int_eq(read(fd, control, sizeof(control)), sizeof(control));
+    const char *stored = memmem(control, sizeof(control), &receipt, sizeof(receipt));
+    ck_assert_ptr_nonnull(stored);
+    receipt.survivors = (struct survivors){.count = 1, .named = {survivor}};
+    header = record_seal(RECORD_RECEIPT, STREAM_STDOUT, parts + 1, 1);
+    ck_assert_int_gt(pwritev(fd, parts, COUNT_OF(parts), stored - control - (off_t)sizeof(header)), 0);
+}
+
+static struct identity start_sleeper(void)
+{
+    const char *pid = shell_in_app("set -m; sleep 100 >/dev/null 2>&1 & echo $!");
+    struct process_status_line sleeper;
+
+    ck_assert(identity_read((pid_t)strtol(pid, NULL, 10), &sleeper));
+    return sleeper.identity;
+}
+
 static void wait_for_output(const json_t *turn, const char *text)
 {
     const char *path = textf("/turns/%s/output?stream=stdout", text_at(turn, "id"));
@@ -230,7 +256,21 @@ START_TEST(a_stop_or_a_result_without_evidence_is_unproven)
     server_start(site);
     assert_blocked(turn, "host_restarted");
     act("oncall", process, "resolve", "");
-    ck_assert_uint_eq(count_lines(in_app("runs")), 4);
+
+    turn = begin_held(process);
+    server_kill(site);
+    let_go();
+    WAIT_UNTIL(journal_of(turn).has_receipt);
+    struct identity survivor = start_sleeper();
+    name_survivor(turn, survivor);
+    server_start(site);
+    json_t *blocked = assert_blocked(turn, "survivors");
+    assert_at(blocked, "result.survivors", textf("[%lld]", (long long)survivor.pid));
+    assert_at(blocked, "result.stdout", "early\nlate\n");
+    ck_assert(!identity_has_ended(survivor));
+    act("oncall", process, "resolve", "");
+    ck_assert(identity_has_ended(survivor));
+    ck_assert_uint_eq(count_lines(in_app("runs")), 5);
 }
 END_TEST
 
