@@ -122,7 +122,7 @@ static bool refuse_programs(const struct workspaces *workspaces, const char *fol
 
         if (path_is_within(file, folder) || path_is_within(found_in, folder))
             return config_fail(node, err, "the %s %s contains the program %s, and could replace it; move one of them",
-                               role, folder, file);
+                               role, folder, path_is_within(file, folder) ? file : *program);
     }
     return true;
 }

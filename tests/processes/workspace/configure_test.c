@@ -3,6 +3,7 @@
 #include "processes/workspace/secrets.h"
 #include "tests/support/suite.h"
 
+#include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -78,6 +79,13 @@ START_TEST(an_unsafe_configuration_is_refused_with_the_cause)
     assert_verdict(APP(""), textf("postgresql:///db?host=%s&port=1", scratch("app/run")), "the database's socket");
     assert_verdict("workspaces: {app: {path: /run}}", "postgresql://me@%2Frun%2Fpg/db", "the database's socket");
     assert_verdict("workspaces: {app: {path: app}}", NULL, geteuid() == 0 ? "chown -R USER:" : NULL);
+
+    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+    ck_assert_int_eq(symlink(dirname(program), scratch("programs")), 0);
+    assert_verdict(APP("mounts: [{path: programs, writable: true}]"), NULL, "contains the program");
+    ck_assert_int_eq(symlink("/bin/true", scratch("app/bwrap")), 0);
+    setenv("PATH", scratch("app"), 1);
+    assert_verdict(APP(""), NULL, "contains the program");
 
     setenv("TURNOUT_WORKSPACE_SHELL_ENABLED", "1", 1);
     assert_verdict("approval_mode: yolo", NULL, "it is 'yolo'");
