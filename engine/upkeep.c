@@ -76,3 +76,10 @@ void upkeep_prune(struct engine *engine, int64_t keep_ms, pruned_fn *done, void 
         .engine = engine, .seconds = xasprintf("%.3f", (double)keep_ms / SECOND_MS), .done = done, .arg = arg};
     STORE_QUERY(engine->store, STORE_SCAN, on_unowned_pruned, pruning, prune_unowned, pruning->seconds, ROWS_IN_BATCH);
 }
+
+void upkeep_find_deleted(struct engine *engine, const json_t *process_ids, rows_fn *done, void *arg)
+{
+    AUTO_FREE char *ids = json_to_text(process_ids);
+
+    STORE_QUERY(engine->store, STORE_SCAN, done, arg, select_deleted, ids);
+}

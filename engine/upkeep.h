@@ -18,3 +18,6 @@ struct pruned {
  * VERB_DELETE would; and one of idempotency keys and deletion notes that are past their 7 days. */
 typedef void pruned_fn(void *arg, struct pruned pruned, const struct error *err);
 void upkeep_prune(struct engine *engine, int64_t keep_ms, pruned_fn *done, void *arg);
+
+/* Gives a row {id} for each of those processes that was deleted, in the last 7 days at least. */
+void upkeep_find_deleted(struct engine *engine, const json_t *process_ids, rows_fn *done, void *arg);

@@ -16,6 +16,8 @@ support = declare_dependency(
 
 # Each folder adds {'name', 'sources', 'dependencies' (optional)}, which becomes build/tests/NAME.
 check_programs = []
+# Or {'name', 'script'} for a test in Node.
+node_programs = []
 
 foreach part : [
   'engine',
@@ -35,6 +37,7 @@ foreach part : [
   'tools/server',
   'tools/doctor',
   'tools/packaging',
+  'story',
   'nodes',
   'crash',
   'fuzz',
@@ -51,6 +54,17 @@ foreach program : check_programs
     executable(program['name'], program['sources'], dependencies: [support] + program.get('dependencies', [])),
     depends: programs,
     env: {'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1'},
+    timeout: 600,
+  )
+endforeach
+
+foreach program : node_programs
+  test(
+    program['name'],
+    find_program('node'),
+    args: program['script'],
+    env: {'TURNOUT_PROGRAM': meson.project_build_root() / 'turnout'},
+    depends: programs,
     timeout: 600,
   )
 endforeach

@@ -75,7 +75,10 @@ void call_fail(struct call *call, enum error_code code, const char *format, ...)
 
 bool call_read_failed(struct call *call, const struct error *err)
 {
-    if (err && err->code == ERROR_OUTCOME_UNKNOWN)
+    /* Changes to a process report their own doubt. The other writes are the queries that fail here. */
+    bool may_have_written = call->verb > VERB_DELETE && verb_def(call->verb)->writes && call->actor[0];
+
+    if (err && err->code == ERROR_OUTCOME_UNKNOWN && !may_have_written)
         call_fail(call, ERROR_DATABASE_UNAVAILABLE, "%s; try again shortly", err->message);
     else if (err)
         call_refuse(call, err);

@@ -70,6 +70,8 @@ static bool act(struct step *step, struct error *err)
         (text_equal(event->name, "retry") ? retry : dismiss)(step);
         return true;
     }
+    if (step->process->timer_ms && step->process->timer_ms <= event->at_ms)
+        return error_set(err, ERROR_STALE_TURN, "%s has expired", step->turn->id);
     TEXT_COPY(step->turn->actor, event->actor);
     step_take(step, event->name);
     step_pass(step, json_incref(event->input));
@@ -149,7 +151,7 @@ static bool apply_request(struct step *step, struct error *err)
     }
 }
 
-static struct claim *granted_claim(const struct step *step)
+static struct claim *offered_claim(const struct step *step)
 {
     for (size_t i = 0; i < CLAIM_COUNT; i++) {
         struct claim *claim = &step->process->claims[i];
@@ -172,12 +174,14 @@ static bool is_timely(const struct step *step)
     case EVENT_TIMER:
         return step->process->timer_ms != 0 && step->process->timer_ms <= event->at_ms;
     case EVENT_GRANT:
-        return granted_claim(step) != NULL;
+        return offered_claim(step) != NULL;
     case EVENT_STOP:
+        if (event->reason == STOP_STALE)
+            return offered_claim(step) != NULL;
         if (event->reason == STOP_SHUTDOWN || event->reason == STOP_RESTART)
             if (definition_survives_restart(step->definition, step->process))
                 return false;
-        return turn->status == TURN_QUEUED || (turn->status == TURN_RUNNING && event->reason != STOP_STALE);
+        return turn->status == TURN_QUEUED || turn->status == TURN_RUNNING;
     case EVENT_CONFIRM:
         return turn->status == TURN_RUNNING;
     default:
@@ -202,7 +206,7 @@ static void apply_report(struct step *step)
         if (step->turn_def->expire)
             step->turn_def->expire(step);
     } else if (event->type == EVENT_GRANT) {
-        granted_claim(step)->held = true;
+        offered_claim(step)->held = true;
     } else if (event->type == EVENT_STOP) {
         stop(step, event->reason);
     } else if (event->type == EVENT_NEVER_STARTED) {

@@ -34,3 +34,6 @@ STATEMENT(prune_unowned, 2,
           "  SELECT id, node, owner, scope, last_seq FROM gone)"
           " SELECT (SELECT count(*) FROM gone) AS processes,"
           " (SELECT count(*) FROM keys) + (SELECT count(*) FROM tombstones) AS rows");
+
+STATEMENT(select_deleted, 1,
+          "SELECT id FROM deleted_processes WHERE id = ANY (ARRAY(SELECT json_array_elements_text($1)))");

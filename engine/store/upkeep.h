@@ -10,3 +10,4 @@ extern const struct statement select_expired;
 /* (seconds, limit) → one row {processes, rows}. Removes what no running node owns: retired nodes'
  * expired processes, old idempotency keys, and the feed's notes of old deletions. */
 extern const struct statement prune_unowned;
+extern const struct statement select_deleted; /* a JSON array of process ids */

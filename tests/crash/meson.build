@@ -1,11 +1,3 @@
 if get_option('crash_points')
-  test(
-    'crash',
-    find_program('node'),
-    args: files('crash.test.mjs'),
-    env: {'TURNOUT_PROGRAM': meson.project_build_root() / 'turnout'},
-    depends: programs,
-    timeout: 600,
-    priority: 1,
-  )
+  node_programs += {'name': 'crash', 'script': files('crash.test.mjs')}
 endif
