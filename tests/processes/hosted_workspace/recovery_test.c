@@ -238,13 +238,15 @@ START_TEST(a_stop_or_a_result_without_evidence_is_unproven)
     assert_blocked(turn, "spool_damaged");
     act("boss", process, "resolve", "'force': true, 'note': 'checked'");
 
-    /* The supervisor is frozen, so that it dies after the stop is committed and before it can act. */
+    /* The supervisor dies while the stop is being committed, so before it can act. */
     for (const char *const *verb = STRINGS("cancel", "abort"); *verb; verb++) {
         turn = begin_held(process);
-        ck_assert(identity_signal(journal_of(turn).started.supervisor, SIGSTOP));
-        AUTO_CLOSE int asking = post_later("oncall", textf("/processes/%s/%s", process, *verb), "{}");
-        WAIT_UNTIL(text_equal(text_at(turn_now(turn), "status"), "cancelling"));
+        hold_commit(turn, "cancelling");
+        int asking = post_later("oncall", textf("/processes/%s/%s", process, *verb), "{}");
+        wait_for_held_commit();
         kill_supervisor(turn);
+        release_commit();
+        ck_assert_int_eq(status_of(asking), 200);
         assert_blocked(turn, "shell_in_flight");
         act("oncall", process, "resolve", "");
     }

@@ -231,16 +231,27 @@ void hold_commit(const json_t *turn, const char *status)
         text_at(turn, "id"), status);
 }
 
-void kill_in_commit(bool lands)
+const char *wait_for_held_commit(void)
 {
-    const char *url = site->database_url;
     const char *backend = "";
 
-    WAIT_UNTIL((backend = sql(url, "SELECT pid FROM pg_stat_activity WHERE datname = current_database()"
-                                   " AND wait_event = 'PgSleep'"))[0]);
+    WAIT_UNTIL((backend = sql(site->database_url, "SELECT pid FROM pg_stat_activity WHERE datname = current_database()"
+                                                  " AND wait_event = 'PgSleep'"))[0]);
+    return backend;
+}
+
+void release_commit(void)
+{
+    sql(site->database_url, "DELETE FROM held");
+    sql(site->database_url, "DROP TRIGGER hold ON turns; DROP FUNCTION hold; DROP TABLE held");
+}
+
+void kill_in_commit(bool lands)
+{
+    const char *backend = wait_for_held_commit();
+
     server_kill(site);
     if (!lands)
-        sql(url, "SELECT pg_terminate_backend(%s, 30000)", backend);
-    sql(url, "DELETE FROM held");
-    sql(url, "DROP TRIGGER hold ON turns; DROP FUNCTION hold; DROP TABLE held");
+        sql(site->database_url, "SELECT pg_terminate_backend(%s, 30000)", backend);
+    release_commit();
 }

@@ -56,5 +56,8 @@ void let_go(void);
 
 /* Makes the commit that gives the turn this status hang in the database. */
 void hold_commit(const json_t *turn, const char *status);
+/* Gives the pid of the backend in which it hangs. */
+const char *wait_for_held_commit(void);
+void release_commit(void);
 /* Waits until it hangs, kills the server, and then lets that commit land or fail. */
 void kill_in_commit(bool lands);
