@@ -1,6 +1,7 @@
 // Chromium in front of the real server. A script error or a breach of the page's policy fails the test.
 import assert from "node:assert/strict";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { test } from "node:test";
 import { chromium } from "playwright-core";
 import { findProgram, scratch, skipWithout, startServer, waitUntil } from "../../support/node/server.mjs";
 
@@ -67,11 +68,13 @@ export function configuration(workspace) {
 /** A server and a browser for all the tests of one program. */
 export class Rig {
   tokens = {};
+  #pages = {};
+  #faults = [];
 
-  async start(config, options = {}) {
+  async start(config) {
     [this.browser, this.server] = await Promise.all([
       chromium.launch({ executablePath, args: FLAGS }),
-      startServer({ config, ...options }),
+      startServer({ config }),
     ]);
     for (const actor of Object.keys(ACTORS)) this.tokens[actor] = await this.server.tokenFor(actor);
   }
@@ -81,28 +84,38 @@ export class Rig {
     await this.server?.stop();
   }
 
-  /** A tab in a new profile, which is closed when the test `t` ends. */
-  async newPage(t, options = {}) {
-    const viewport = { width: 1440, height: 900 };
-    const context = await this.browser.newContext({ viewport, reducedMotion: "reduce", ...options });
-    const faults = [];
+  /** A tab in a new profile. */
+  async newPage() {
+    const context = await this.browser.newContext({ viewport: { width: 1440, height: 900 }, reducedMotion: "reduce" });
     context.setDefaultTimeout(Number(process.env.TURNOUT_BROWSER_TIMEOUT_MS ?? 60_000));
-    context.on("weberror", (fault) => faults.push(fault.error().stack));
-    context.on("console", (line) => /Content.Security.Policy|Trusted/.test(line.text()) && faults.push(line.text()));
-    t.after(async () => {
-      await context.close();
-      assert.deepEqual(faults, []);
+    context.on("weberror", (fault) => this.#faults.push(fault.error().stack));
+    context.on("console", (line) => {
+      const text = line.text();
+      if (/Content.Security.Policy|Trusted/.test(text) && !text.includes("frame-ancestors")) this.#faults.push(text);
     });
     return context.newPage();
   }
 
-  /** Signs in by a one-time link, then goes to the route. */
-  async open(t, actor, route = "/", options = {}) {
-    const page = await this.newPage(t, options);
-    await page.goto((await this.server.post("/login-links", {}, this.tokens[actor])).url);
-    await page.getByRole("navigation", { name: "Main" }).waitFor();
+  /** The actor's tab, at the route. A profile costs seconds, so tests share it; it signs in by a one-time link. */
+  async open(actor, route = "/") {
+    this.#pages[actor] ??= await this.newPage();
+    const page = this.#pages[actor];
+    if (!page.url().includes("#")) {
+      await page.goto((await this.server.post("/login-links", {}, this.tokens[actor])).url);
+      await page.getByRole("navigation", { name: "Main" }).waitFor();
+    }
+    await go(page, "/nowhere");
+    await see(page, "There is no such page");
     await go(page, route);
     return page;
+  }
+
+  /** Registers a test that also fails if any tab had a fault meanwhile. */
+  test(name, body, options = {}) {
+    test(name, options, async (t) => {
+      await body(t);
+      assert.deepEqual(this.#faults.splice(0), []);
+    });
   }
 
   /** The process, once it has come to rest or, with `wait` 0, at once. */

@@ -2,7 +2,7 @@
 // With TURNOUT_SCREENSHOTS=FOLDER, it also leaves a picture of each there.
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
-import { after, before, describe, test } from "node:test";
+import { after, before, describe } from "node:test";
 import axe from "axe-core";
 import { scratch } from "../../support/node/server.mjs";
 import { button, configuration, go, Rig, see, skip, until } from "./browser.mjs";
@@ -50,6 +50,7 @@ async function prepareScreens() {
   await rig.act("lead", crashed, "allow", {}, 0);
   await rig.crash(`${folder}/pids`);
 
+  const fresh = await rig.launch("lead", "local_shell_process");
   const input = { defaultCwd: folder, initialCommand: "cat health" };
   const shell = await rig.launch("lead", "local_shell_process", input, named("Night checks"));
   await rig.act("lead", shell, "run_command", { command: "ls config missing" });
@@ -57,7 +58,8 @@ async function prepareScreens() {
 
   return {
     home: ["/", "Needs you"],
-    prompt: [`/processes/${idle.id}`, "Options"],
+    prompt: [`/processes/${fresh.id}`, "Options"],
+    unavailable: [`/processes/${idle.id}`, "You cannot run a command here"],
     launch: ["/launch/local_shell_process", "Graph"],
     shell: [`/processes/${shell.id}`, /^3$/],
     approval: [`/processes/${request.id}`, "The disk is 91% full."],
@@ -106,15 +108,10 @@ describe("how the console looks", { skip }, () => {
   before(() => rig.start(configuration(folder)));
   after(() => rig.stop());
 
-  test("every screen is accessible and fits", async (t) => {
-    const stranger = await rig.newPage(t);
-    await stranger.goto(rig.server.url);
-    await see(stranger, "Sign in to Turnout");
-    const faults = await inspect(stranger, "sign-in");
-
-    const page = await rig.open(t, "lead");
+  rig.test("every screen is accessible and fits", async () => {
+    const page = await rig.open("lead");
     await see(page, "Nothing has run yet");
-    faults.push(...(await inspect(page, "empty")));
+    const faults = await inspect(page, "empty");
     for (const [name, [route, text]] of Object.entries(await prepareScreens())) {
       await go(page, route);
       await see(page.locator("main"), text);
@@ -128,6 +125,11 @@ describe("how the console looks", { skip }, () => {
     await see(page, "Reconnecting");
     faults.push(...(await inspect(page, "offline")));
     await rig.server.start();
+    await button(page, "lead's menu").click();
+    faults.push(...(await inspect(page, "menu")));
+    await button(page, "Sign out").click();
+    await see(page, "Sign in to Turnout");
+    faults.push(...(await inspect(page, "sign-in")));
     assert(faults.length === 0, faults.join("\n"));
   });
 });

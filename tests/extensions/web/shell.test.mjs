@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { after, before, describe, test } from "node:test";
+import { after, before, describe } from "node:test";
 import { findProgram, freePort, scratch, skipWithout, sql, waitUntil } from "../../support/node/server.mjs";
 import {
   button,
@@ -25,16 +25,16 @@ import {
 const nginx = findProgram("nginx");
 const rig = new Rig();
 
-async function openShell(t, input = {}, options = {}) {
+async function openShell(input = {}) {
   const folder = scratch("shell");
   const shell = await rig.launch("oncall", "local_shell_process", { defaultCwd: folder, ...input });
-  return { folder, shell, page: await rig.open(t, "oncall", `/processes/${shell.id}`, options) };
+  return { folder, shell, page: await rig.open("oncall", `/processes/${shell.id}`) };
 }
 
-async function signingIn(t) {
+async function signingIn() {
   const { server } = rig;
   const { id, token } = await server.post("/tokens", { actor: "oncall" });
-  const page = await rig.newPage(t);
+  const page = await rig.newPage();
   await page.goto(`${server.url}/#/recovery`);
   await page.getByLabel("Token").fill("turnout_wrong");
   await page.keyboard.press("Enter");
@@ -60,11 +60,12 @@ async function signingIn(t) {
   await see(page, "Your session has ended");
   await page.goto(url);
   await see(page, "That sign-in link did not work");
+  await page.context().close();
 }
 
-async function launchingByKeyboard(t) {
+async function launchingByKeyboard() {
   const folder = scratch("shell");
-  const page = await rig.open(t, "oncall");
+  const page = await rig.open("oncall");
   const tabTo = async (target) => {
     await target.waitFor();
     await waitUntil(async () => {
@@ -105,8 +106,9 @@ async function launchingByKeyboard(t) {
   assert.equal(await timeout.inputValue(), "90", "recent values are remembered");
 }
 
-async function liveOutputAndCancel(t) {
-  const { page, folder } = await openShell(t, {}, { permissions: ["clipboard-read", "clipboard-write"] });
+async function liveOutputAndCancel() {
+  const { page, folder } = await openShell();
+  await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
   const command = `printf '\\e[31mred\\e[0m\\n10%%'; ${until("go")}; printf '\\r99%%'; echo oops >&2; ${until("never")}`;
   const turn = await run(page, command);
   await see(turn.locator(".stdout"), "10%");
@@ -130,8 +132,8 @@ async function liveOutputAndCancel(t) {
   assert.equal(contents(await download.path()), "\x1b[31mred\x1b[0m\n10%\r99%");
 }
 
-async function neverTwice(t) {
-  const { page, folder, shell } = await openShell(t);
+async function neverTwice() {
+  const { page, folder, shell } = await openShell();
   const settle = async (word) => {
     await see(await run(page, `: ${word}`), "Exit 0");
     return contents(`${folder}/count`);
@@ -159,11 +161,12 @@ async function neverTwice(t) {
   await waitUntil(async () => (await page.getByLabel("Command", { exact: true }).inputValue()) === "");
   assert.equal(tries, 2);
   assert.equal(await settle("third"), "x\nx\nlost\n");
+  await page.unrouteAll();
 }
 
-async function hostileText(t) {
+async function hostileText() {
   const markup = "<img src=x onerror=alert(1)><script>alert(2)</script>";
-  const { page, folder } = await openShell(t);
+  const { page, folder } = await openShell();
   writeFileSync(
     `${folder}/text`,
     Buffer.from(`${markup}\n\x1b]8;;javascript:alert(3)\x07link\x1b]0;title\x07\n\xff\n`, "latin1"),
@@ -183,7 +186,7 @@ async function hostileText(t) {
 }
 
 async function otherSites(t) {
-  const { page, folder, shell } = await openShell(t);
+  const { page, folder, shell } = await openShell();
   const { headers } = await rig.server.request("GET", "//", { token: "" });
   assert.match(headers.get("content-security-policy"), /^default-src 'none'; script-src 'self';/);
   assert.equal((await rig.server.request("GET", "//console/missing.js", { token: "" })).status, 404);
@@ -194,7 +197,6 @@ async function otherSites(t) {
   );
   await once(site.listen(0, "127.0.0.1"), "listening");
   t.after(() => site.close().closeAllConnections());
-  page.context().removeAllListeners("console"); // The refused frame is reported there.
   await page.goto(`http://127.0.0.1:${site.address().port}/`);
   assert.equal(await page.frames()[1].locator("#app").count(), 0);
 
@@ -217,8 +219,8 @@ async function otherSites(t) {
   assert.equal(contents(`${folder}/ran`), "");
 }
 
-async function lifecycle(t) {
-  const { page, shell } = await openShell(t);
+async function lifecycle() {
+  const { page, shell } = await openShell();
   await button(page, "Close shell").click();
   await confirm(page, "Close shell");
   await see(page.locator(".page-header"), "Completed");
@@ -248,8 +250,8 @@ async function lifecycle(t) {
   await see(page.locator(".page-header"), "Aborted");
 }
 
-async function restart(t) {
-  const { page, folder } = await openShell(t, { onRestart: "adopt" });
+async function restart() {
+  const { page, folder } = await openShell({ onRestart: "adopt" });
   const turn = await run(
     page,
     `seq 1 50; ${until("a")}; seq 51 100; echo > wrote; ${until("b")}; seq 101 150; ${until("c")}`,
@@ -270,8 +272,8 @@ async function restart(t) {
   await page.getByText("Reconnecting").waitFor({ state: "detached" });
 }
 
-async function flood(t) {
-  const { page } = await openShell(t);
+async function flood() {
+  const { page } = await openShell();
   const turn = await run(page, `seq 1 2000000; ${until("never")}`);
   await see(turn.locator(".stdout"), /^2000000$/);
   assert((await page.locator("*").count()) < 1000, "the page stays small");
@@ -289,7 +291,7 @@ async function flood(t) {
   await lastCommand(page).locator(".badge", { hasText: "Cancelled" }).waitFor();
 }
 
-async function longHistory(t) {
+async function longHistory() {
   const shell = await rig.launch("oncall", "local_shell_process", { initialCommand: "echo old" });
   // Copies of its one command stand in for a long life, and go before its other turns.
   sql(
@@ -301,7 +303,7 @@ async function longHistory(t) {
   );
   await rig.server.stop();
   await rig.server.start();
-  const page = await rig.open(t, "oncall", `/processes/${shell.id}`);
+  const page = await rig.open("oncall", `/processes/${shell.id}`);
   await button(page, "Show earlier turns").waitFor();
   assert.equal(await page.locator(".turn").count(), 40);
   await button(page, "Show earlier turns").click();
@@ -309,8 +311,8 @@ async function longHistory(t) {
   await see(await run(page, "echo new"), "Exit 0");
 }
 
-async function eightTabs(t) {
-  const { page, folder, shell } = await openShell(t);
+async function eightTabs() {
+  const { page, folder, shell } = await openShell();
   await run(page, `echo first; ${until("never")}`);
   let tab = page;
   for (let count = 2; count <= 8; count++) {
@@ -323,7 +325,10 @@ async function eightTabs(t) {
   await button(tab, "Cancel").click();
   await see(await run(tab, "pwd"), folder);
   await rig.act("oncall", shell, "close_shell");
-  for (const each of page.context().pages()) await see(each.locator(".page-header"), "Completed");
+  for (const each of page.context().pages()) {
+    await see(each.locator(".page-header"), "Completed");
+    if (each !== page) await each.close();
+  }
 }
 
 async function behindNginx(t) {
@@ -345,7 +350,8 @@ async function behindNginx(t) {
   await rig.server.start();
   await waitUntil(async () => (await fetch(`${base}readyz`).catch(() => null))?.ok, "nginx");
 
-  const { page, shell } = await openShell(t);
+  await (await rig.open("oncall")).goto("about:blank"); // So that it signs in again, at the new address.
+  const { page, shell } = await openShell();
   const strays = [];
   page.on("request", (request) => request.url().startsWith(base) || strays.push(request.url()));
   const turn = await run(page, `echo through; ${until("never")}`);
@@ -364,16 +370,16 @@ describe("the console with a local shell", { skip }, () => {
   before(() => rig.start(configuration()));
   after(() => rig.stop());
 
-  test("a token or a link opens a session, which dies with the token", signingIn);
-  test("launch, run and history by keyboard alone", launchingByKeyboard);
-  test("output is live, coloured and redrawn in place, and Cancel stops the command", liveOutputAndCancel);
-  test("a double click, or a lost reply, runs a command once", neverTwice);
-  test("hostile output and titles stay text", hostileText);
-  test("another site can neither frame the console nor use its cookie", otherSites);
-  test("close, archive, search, delete, paging and abort", lifecycle);
-  test("after kill -9 the page reconnects with no gap or repeat", restart);
-  test("a flood of output leaves Cancel usable", flood);
-  test("a process with 5,000 turns opens on its newest", longHistory);
-  test("the eighth tab works", eightTabs);
-  test("it works under a prefix behind a default nginx", { skip: skipWithout("nginx", nginx) }, behindNginx);
+  rig.test("a token or a link opens a session, which dies with the token", signingIn);
+  rig.test("launch, run and history by keyboard alone", launchingByKeyboard);
+  rig.test("output is live, coloured and redrawn in place, and Cancel stops the command", liveOutputAndCancel);
+  rig.test("a double click, or a lost reply, runs a command once", neverTwice);
+  rig.test("hostile output and titles stay text", hostileText);
+  rig.test("another site can neither frame the console nor use its cookie", otherSites);
+  rig.test("close, archive, search, delete, paging and abort", lifecycle);
+  rig.test("after kill -9 the page reconnects with no gap or repeat", restart);
+  rig.test("a flood of output leaves Cancel usable", flood);
+  rig.test("a process with 5,000 turns opens on its newest", longHistory);
+  rig.test("the eighth tab works", eightTabs);
+  rig.test("it works under a prefix behind a default nginx", behindNginx, { skip: skipWithout("nginx", nginx) });
 });

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
-import { after, before, describe, test } from "node:test";
+import { after, before, describe } from "node:test";
 import { scratch, startServer, waitUntil } from "../../support/node/server.mjs";
 import { button, configuration, confirm, contents, go, lastCommand, linesOf, Rig, run, see, skip } from "./browser.mjs";
 
@@ -13,10 +13,10 @@ const folder = scratch("app");
 
 const titled = (page, pattern) => waitUntil(async () => pattern.test(await page.title()), `the title ${pattern}`);
 
-async function approval(t) {
+async function approval() {
   const hosted = await rig.launch("oncall", HOSTED, APP);
-  const requester = await rig.open(t, "oncall", `/processes/${hosted.id}`);
-  const approver = await rig.open(t, "lead");
+  const requester = await rig.open("oncall", `/processes/${hosted.id}`);
+  const approver = await rig.open("lead");
   await see(approver, "Nothing needs you");
 
   const padding = "x".repeat(3000);
@@ -68,7 +68,7 @@ async function approval(t) {
   assert.equal(contents(`${folder}/count`), "once\n");
 }
 
-async function diffsAndFiles(t) {
+async function diffsAndFiles() {
   const name = "<b>notes #1?.txt";
   mkdirSync(`${folder}/docs`);
   writeFileSync(`${folder}/docs/${name}`, "keep\n-- old\n");
@@ -83,8 +83,8 @@ async function diffsAndFiles(t) {
   git("commit", "-m", "Start");
 
   const hosted = await rig.launch("oncall", HOSTED, { ...APP, isolation: "worktree" });
-  const page = await rig.open(t, "oncall", `/processes/${hosted.id}`);
-  const approver = await rig.open(t, "lead", `/processes/${hosted.id}`);
+  const page = await rig.open("oncall", `/processes/${hosted.id}`);
+  const approver = await rig.open("lead", `/processes/${hosted.id}`);
   const choose = (id) => button(page, hosted.actions.find((action) => action.id === id).label).click();
   const submit = () => page.locator("dialog .primary").click();
   const allowTheDiff = async () => {
@@ -118,8 +118,8 @@ async function diffsAndFiles(t) {
   await see(page, "This file is not text");
 }
 
-async function runbook(t) {
-  const page = await rig.open(t, "oncall");
+async function runbook() {
+  const page = await rig.open("oncall");
   await page.getByRole("link", { name: "Release the app" }).click();
   await page.locator("[name=version]").fill("latest");
   await button(page, "Launch").click();
@@ -130,7 +130,7 @@ async function runbook(t) {
   await see(page, "built v1.2");
   await see(page, "Ship this build?");
 
-  const approver = await rig.open(t, "lead", new URL(page.url()).hash.slice(1));
+  const approver = await rig.open("lead", new URL(page.url()).hash.slice(1));
   await button(approver, "Allow").click();
   await see(page, "Which ticket is this for?");
   await page.locator("[name=text]").fill("OPS-7");
@@ -146,11 +146,11 @@ async function runbook(t) {
   await see(approver, /broken\.yaml:2/);
 }
 
-async function recovery(t) {
+async function recovery() {
   const command = "echo x >> crashed; echo so far; echo $PPID $$ > pids; exec sleep 600";
   const hosted = await rig.launch("oncall", HOSTED, { ...APP, initialCommand: command });
   await rig.act("lead", hosted, "allow", {}, 0);
-  const page = await rig.open(t, "lead", `/processes/${hosted.id}`);
+  const page = await rig.open("lead", `/processes/${hosted.id}`);
   await see(page.locator(".stdout"), "so far");
   await rig.crash(`${folder}/pids`);
   await see(page.locator(".page-header"), "Recovery blocked");
@@ -159,7 +159,7 @@ async function recovery(t) {
   await see(page, "Next step");
   for (const label of ["What is known", "What is not", "Result unknown"]) await see(page, label);
   assert.deepEqual(await linesOf(lastCommand(page)), ["so far"]);
-  const viewer = await rig.open(t, "auditor", "/recovery");
+  const viewer = await rig.open("auditor", "/recovery");
   await see(viewer, "Its owner, oncall, or an admin can.");
 
   // Without a sandbox nothing proves that the command has stopped, so it takes an admin's word.
@@ -186,8 +186,8 @@ async function recovery(t) {
   assert.equal(contents(`${shell.state.defaultCwd}/crashed`), "x\n");
 }
 
-async function tokensAndAudit(t) {
-  const page = await rig.open(t, "lead");
+async function tokensAndAudit() {
+  const page = await rig.open("lead");
   await button(page, "lead's menu").click();
   await page.getByRole("link", { name: "Tokens" }).click();
   await button(page, "New token").click();
@@ -206,12 +206,12 @@ async function tokensAndAudit(t) {
   await see(page.getByRole("row", { name: "build box" }), "Create token");
   await page.getByLabel("Actor").selectOption("auditor");
   await page.getByRole("row", { name: "build box" }).waitFor({ state: "detached" });
-  await see(await rig.open(t, "oncall", "/audit"), /only admins/i);
+  await see(await rig.open("oncall", "/audit"), /only admins/i);
 }
 
-async function anotherNode(t) {
+async function anotherNode() {
   const other = await startServer({ config: configuration(), name: "far", databaseUrl: rig.server.databaseUrl });
-  const page = await rig.open(t, "lead");
+  const page = await rig.open("lead");
   await page.getByLabel("On node").selectOption("far");
   await page.locator(".launcher[href$='node=far']").click();
   await button(page, "Launch").click();
@@ -238,10 +238,10 @@ describe("the console with a workspace", { skip }, () => {
   before(() => rig.start(configuration(folder)));
   after(() => rig.stop());
 
-  test("a second actor allows or denies, and both pages follow", approval);
-  test("edits and a worktree's changes show their diff, and files read as text", diffsAndFiles);
-  test("a runbook goes through every kind of turn", runbook);
-  test("after kill -9, recovery shows the evidence and the next step", recovery);
-  test("an admin makes and revokes tokens, and reads the audit trail", tokensAndAudit);
-  test("launching on another node, and retiring it", anotherNode);
+  rig.test("a second actor allows or denies, and both pages follow", approval);
+  rig.test("edits and a worktree's changes show their diff, and files read as text", diffsAndFiles);
+  rig.test("a runbook goes through every kind of turn", runbook);
+  rig.test("after kill -9, recovery shows the evidence and the next step", recovery);
+  rig.test("an admin makes and revokes tokens, and reads the audit trail", tokensAndAudit);
+  rig.test("launching on another node, and retiring it", anotherNode);
 });

@@ -53,6 +53,7 @@ export async function followChanges(signal, onConnection) {
   const interrupt = () => interruption.abort();
   document.addEventListener("visibilitychange", interrupt, { signal });
   window.addEventListener("online", interrupt, { signal });
+  window.addEventListener("offline", interrupt, { signal });
   signal.addEventListener("abort", interrupt);
 
   while (!signal.aborted) {

@@ -89,6 +89,20 @@ function drawDetails(process) {
   ]);
 }
 
+/**
+ * The API leaves out an action that it would refuse, without saying why. A console with no box needs some word.
+ * @param {Process} process
+ * @param {Definition | null} definition
+ */
+function explainMissingBox(process, definition) {
+  const edges = definition?.turns.find(({ name }) => name === process.selectedTurn)?.edges;
+  if (process.status !== "waiting" || commandAction(process) || !edges?.some(({ on }) => on === "run_command"))
+    return null;
+  const workspace = h("a", { href: `#/workspaces?node=${process.node}` }, "its workspace");
+  const cause = process.params.workspace ? [", or ", workspace, " takes none at present"] : [];
+  return notice("quiet", "You cannot run a command here: your role does not allow it", cause, ".");
+}
+
 /** @param {Turn} turn */
 function valuesToRepeat({ result }) {
   const { command = "", cwd = "", timeoutMs } = result ?? {};
@@ -97,11 +111,11 @@ function valuesToRepeat({ result }) {
 
 /** @param {Visit} visit */
 export function processPage({ id, me, signal, setTitle }) {
-  const [header, graph, details] = [h("div"), h("div"), h("div")];
-  const show = { header: region(header), graph: region(graph), details: region(details) };
+  const [header, hint, graph, details] = [h("div"), h("div", "hint"), h("div"), h("div")];
+  const show = { header: region(header), hint: region(hint), graph: region(graph), details: region(details) };
   const dock = new Dock(me.actor, () => follower.resume());
   const timeline = new Timeline(id, signal, (turn) => dock.run(valuesToRepeat(turn)));
-  const column = h("div", "turns", timeline.element, dock.element);
+  const column = h("div", "turns", timeline.element, hint, dock.element);
   const follower = followEnd(column, signal);
   const aside = h(
     "aside",
@@ -132,6 +146,10 @@ export function processPage({ id, me, signal, setTitle }) {
       drawHeader(process, definition),
       nodeIsDown && notice("warn", `The node ${process.node} is down. This is what it last recorded.`),
     ]);
+    show.hint(
+      [process.turnId, process.actions, nodeIsDown],
+      () => !nodeIsDown && explainMissingBox(process, definition),
+    );
     show.details([process.params, process.state], () => drawDetails(process));
     show.graph([process.lastSeq, !definition, timeline.turns[0]?.id, timeline.turns.at(-1)?.id], () =>
       definition ? drawGraph(definition, process, timeline.turns) : h("p", "lead", "Its definition is not available."),

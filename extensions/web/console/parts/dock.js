@@ -38,6 +38,8 @@ class CommandBox {
     Object.assign(this.input, { rows: 1, placeholder: "Type a command", enterKeyHint: "send" });
     this.input.addEventListener("keydown", (event) => this.#onKey(event));
 
+    this.input.addEventListener("input", () => this.#put(this.input.value));
+
     this.runButton = button("Run", () => this.fields.submit((values) => this.#send(values, run)), "primary");
     // Options last from one command to the next, so those in force show even when they are folded away.
     const summary = h("summary", {}, "Options");
@@ -56,7 +58,7 @@ class CommandBox {
     const sent = this.input.value;
     await run(values);
     // Whatever was typed while the request was on its way stays.
-    if (this.input.value.startsWith(sent)) this.input.value = this.input.value.slice(sent.length);
+    if (this.input.value.startsWith(sent)) this.#put(this.input.value.slice(sent.length));
     this.#depth = -1;
     this.input.focus({ preventScroll: true });
   }
@@ -84,7 +86,16 @@ class CommandBox {
     if (depth < -1 || depth >= history.length) return;
     if (this.#depth === -1) this.#draft = this.input.value;
     this.#depth = depth;
-    this.input.value = history[depth] ?? this.#draft;
+    this.#put(history[depth] ?? this.#draft);
+  }
+
+  /**
+   * Every line shows before it is run, also in browsers whose fields do not grow by themselves.
+   * @param {string} text
+   */
+  #put(text) {
+    if (text !== this.input.value) this.input.value = text;
+    this.input.rows = text.split("\n").length;
   }
 }
 
