@@ -1,6 +1,7 @@
 #include "processes/runbook/preview.h"
 
 #include "engine/base/display.h"
+#include "engine/base/redact.h"
 #include "processes/runbook/inputs.h"
 #include "processes/runbook/rules.h"
 
@@ -34,6 +35,23 @@ static void add_values(struct buffer *out, json_t *values)
         add_value(out, name, value);
 }
 
+/* Unlike the configuration's, a long value is shown: an approver must see TARGET=production. */
+static void add_env(struct buffer *out, json_t *env)
+{
+    const char *name = NULL;
+    const json_t *value = NULL;
+
+    json_object_foreach (env, name, value) {
+        AUTO_FREE char *setting = xasprintf("%s=%s", name, json_string_value(value));
+        AUTO_FREE char *redacted = redact_text(setting);
+
+        if (text_equal(setting, redacted))
+            add_value(out, name, value);
+        else
+            add_comment(out, "  %s = " REDACTED, name);
+    }
+}
+
 static void add_options(struct buffer *out, const json_t *options, int64_t timeout_ms)
 {
     if (!timeout_ms)
@@ -44,7 +62,7 @@ static void add_options(struct buffer *out, const json_t *options, int64_t timeo
         add_value(out, "max_steps", json_get(options, "maxSteps"));
     if (json_get(options, "shell"))
         add_value(out, "shell", json_get(options, "shell"));
-    add_values(out, json_get(options, "env"));
+    add_env(out, json_get(options, "env"));
 }
 
 static void add_arguments(struct buffer *out, json_t *with)
@@ -81,10 +99,10 @@ static void add_turn(struct buffer *out, const struct revision *revision, const 
         buffer_printf(out, "%s\n", json_get_text(turn, "text"));
 }
 
-static void add_heading(struct buffer *out, const struct revision *revision)
+static void add_heading(struct buffer *out, const struct revision *revision, const json_t *options)
 {
     add_comment(out, "Runbook %s, revision %s", revision->definition.id, revision->name);
-    add_options(out, json_get(revision->spec, "options"), 0);
+    add_options(out, options, 0);
 }
 
 static void add_children(struct buffer *out, const struct revision *child, struct table *shown)
@@ -98,7 +116,7 @@ static void add_children(struct buffer *out, const struct revision *child, struc
             continue;
         table_put(shown, family[i]->name, (void *)family[i]);
         buffer_add_char(out, '\n');
-        add_heading(out, family[i]);
+        add_heading(out, family[i], json_get(family[i]->spec, "options"));
         json_array_foreach (json_get(family[i]->spec, "inputs"), index, item)
             if (json_get(item, "default"))
                 add_comment(out, "  %s defaults to %s", json_get_text(item, "name"), json_get_text(item, "default"));
@@ -123,12 +141,16 @@ char *preview_text(const struct step *step, const char *first)
     AUTO_JSON *turns = spec_turns_from(revision->spec, first);
     AUTO_JSON *values = runbook_values(step->process);
     AUTO_JSON *variables = inputs_variables(values);
+    AUTO_JSON *options = runbook_shown_options(step);
     struct buffer out = {0};
     struct table shown = {0};
     const json_t *turn = NULL;
     size_t index = 0;
 
-    add_heading(&out, revision);
+    /* The request gives the timeout by itself. */
+    json_object_del(options, "timeoutMs");
+    json_object_del(options, "maxSteps");
+    add_heading(&out, revision, options);
     add_values(&out, variables);
     json_array_foreach (turns, index, turn)
         add_turn(&out, revision, turn, own_timeout_ms(step, turn));

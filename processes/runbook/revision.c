@@ -115,8 +115,10 @@ static const struct turn_def *compile_turns(struct revision *revision)
         if (spec_turn_kind(spec) == KIND_RUN)
             add_target(resolved, unknown ? unknown : HALTED_NAME);
     }
-    if (resolved[0])
+    if (resolved[0]) {
+        add_target(resolved, HALTED_NAME);
         set_edge(copy_turn(revision, &model_blocked, next++), "resolve", resolved);
+    }
     *next = model_halted;
     return turns;
 }

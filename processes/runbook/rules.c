@@ -208,6 +208,15 @@ bool runbook_options(const struct step *step, const json_t *turn, struct run_opt
     return resolve(step, turn, find_workspace(revision_from(step->definition)), out, err);
 }
 
+json_t *runbook_shown_options(const struct step *step)
+{
+    AUTO_RUN_OPTIONS options = {0};
+    struct error unused = {0};
+
+    /* Only a workspace's secrets can make it fail. */
+    return resolve(step, NULL, NULL, &options, &unused) ? run_options_to_json(&options) : NULL;
+}
+
 json_t *runbook_values(const struct process *process)
 {
     json_t *values = json_copy(json_get(process->params, "inputs"));
@@ -221,15 +230,19 @@ json_t *runbook_handover(const struct step *step, const json_t *turn, struct err
     const struct revision *revision = revision_from(step->definition);
     const struct process *process = step->process;
     bool same_workspace = revision_shares_workspace(revision, revision_child(revision, turn));
+    AUTO_RUN_OPTIONS given = run_options_from_json(json_get(turn, "options"));
     AUTO_RUN_OPTIONS live = {0};
     AUTO_RUN_OPTIONS own = {0};
 
     if (!runbook_options(step, turn, &live, err) || !resolve(step, turn, NULL, &own, err))
         return NULL;
-    /* One workspace's variables and shell do not travel to another. */
-    const struct run_options *travels = same_workspace ? &live : &own;
-    const struct run_options handed = {live.timeout_ms, live.max_steps, travels->env, travels->shell};
-    return json_pack("{so sb sb sO*}", "inherited", run_options_to_json(&handed), "approved", same_workspace, "covered",
+    if (given.timeout_ms)
+        given.timeout_ms = live.timeout_ms;
+    /* A workspace's variables and shell are never handed on, so they cannot reach another workspace. */
+    const struct run_options inherited = {live.timeout_ms, json_get_integer(process->params, "maxSteps"), own.env,
+                                          own.shell};
+    return json_pack("{so so sb sb sO*}", "given", run_options_to_json(&given), "inherited",
+                     run_options_to_json(&inherited), "approved", same_workspace, "covered",
                      same_workspace && is_fenced(process), "terms",
                      same_workspace ? json_get(process->memo, "terms") : NULL);
 }
@@ -288,7 +301,8 @@ static bool pin_inputs_and_options(struct step *step, struct error *err)
     json_object_del(inputs, "timeoutSeconds");
     json_object_del(inputs, "maxSteps");
     step_set_param(step, "inputs", inputs);
-    step_set_memo(step, "given", run_options_to_json(&given));
+    if (!step->event->parent)
+        step_set_memo(step, "given", run_options_to_json(&given));
     if (!runbook_options(step, NULL, &options, err))
         return false;
     step_set_param(step, "timeoutSeconds", json_incref(json_get(values, "timeoutSeconds")));
@@ -311,7 +325,7 @@ bool runbook_launch(struct step *step, struct error *err)
     if (parent && json_get_boolean(handover, "approved"))
         step_set_param(step, "approvers", json_incref(json_get(parent->params, "approvers")));
     step_set_param(step, "exclusive", json_incref(json_get(revision->spec, "exclusive")));
-    for (const char *const *key = STRINGS("inherited", "covered", "terms"); *key; key++)
+    for (const char *const *key = STRINGS("given", "inherited", "covered", "terms"); *key; key++)
         step_set_memo(step, *key, json_incref(json_get(handover, *key)));
     step_set_state(step, "steps", json_integer(0));
     step_set_state(step, "commands", json_integer(0));

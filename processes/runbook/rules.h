@@ -3,11 +3,12 @@
  * A runbook's process holds:
  *   params   workspace, approvers, inputs, exclusive, maxSteps (resolved), timeoutSeconds (if given)
  *   state    steps, commands, answers, stale (see course.h)
- *   memo     given, inherited   the launch's and the parent's run options
+ *   memo     given, inherited   the run options of the launch (or of the calling turn), and the parent's
  *            terms              what the last approval showed of the workspace; absent if there was none
  *            covered            an ancestor holds the workspace's fence for it
  *            resumeAt           the turn that a retry would repeat
- *            childId            the latest child */
+ *            childId            the latest child
+ *            aborted            an abort was cut short by a blocked recovery */
 #pragma once
 
 #include "processes/runbook/revision.h"
@@ -22,6 +23,8 @@ void runbook_describe(const struct definition *definition, const struct actor *a
 /* The options of one of the process's turns; with a NULL turn, the process's own. Clear *out in any case. */
 MUST_CHECK bool runbook_options(const struct step *step, const json_t *turn, struct run_options *out,
                                 struct error *err);
+/* The process's own options without the workspace's, as run_options_to_json gives them. */
+json_t *runbook_shown_options(const struct step *step);
 /* What a `runbook` turn leaves in its memo, under "child", for the child's launch. */
 json_t *runbook_handover(const struct step *step, const json_t *turn, struct error *err);
 /* The inputs and the answers so far, by name. */

@@ -54,8 +54,9 @@ static json_t *make_order(const struct step *step, const struct workspace *works
     return order;
 }
 
-static void end_run(struct step *step, enum run_ending ending)
+static void settle_run(struct step *step)
 {
+    enum run_ending ending = workspace_run_settle(step);
     const json_t *result = json_get(step->turn->detail, "result");
     const json_t *code = json_get(result, "exitCode");
     const char *signal = json_get_text(result, "signal");
@@ -67,6 +68,7 @@ static void end_run(struct step *step, enum run_ending ending)
         course_mark_stale(step);
     if (ending == RUN_UNPROVEN) {
         step_set_memo(step, "resumeAt", json_text(step->turn->name));
+        step_set_memo(step, "aborted", json_boolean(step->turn->stop_reason == STOP_ABORT));
         step_take(step, "unproven");
     } else if (ending == RUN_FINISHED) {
         course_take(step, code && json_integer_value(code) == 0 ? "success" : "failure", status);
@@ -75,16 +77,6 @@ static void end_run(struct step *step, enum run_ending ending)
     } else {
         course_take(step, ending == RUN_TIMED_OUT ? "timeout" : "cancelled", NULL);
     }
-}
-
-static void settle_run(struct step *step)
-{
-    end_run(step, workspace_run_settle(step));
-}
-
-static void interrupt_run(struct step *step)
-{
-    end_run(step, workspace_run_interrupt(step));
 }
 
 static void enter_run(struct step *step)
@@ -103,7 +95,7 @@ static void enter_run(struct step *step)
     workspace_run_enter(step, refused, sequence, false);
     step->turn->stop_reason = STOP_CANNOT_START;
     step->cause = err.message;
-    interrupt_run(step);
+    settle_run(step);
     step->cause = NULL;
 }
 
@@ -118,12 +110,15 @@ static bool resolve_run(struct step *step, struct error *err)
 {
     const char *name = json_get_text(step->process->memo, "resumeAt");
     const char *target = course_next(definition_turn(step->definition, name)->context, "unknown");
+    bool aborted = json_get_boolean(step->process->memo, "aborted");
 
     if (!recovery_resolve(step, err))
         return false;
-    step_route(step, target ? target : HALTED_NAME);
-    step_pass(step, json_pack("{so}", "message",
-                              json_textf("%s ended with 'unknown', and the runbook has no `next` for that", name)));
+    step_route(step, target && !aborted ? target : HALTED_NAME);
+    step_pass(step, json_pack("{so sb}", "message",
+                              json_textf("%s ended with 'unknown', and %s", name,
+                                         aborted ? "the process was aborted" : "the runbook has no `next` for that"),
+                              "ends", aborted));
     return true;
 }
 
@@ -246,7 +241,7 @@ static const struct turn_def model_run = {.edges = EDGES({"unproven", TO(BLOCKED
                                           .work = &workspace_run_work.def,
                                           .enter = enter_run,
                                           .settle = settle_run,
-                                          .interrupt = interrupt_run};
+                                          .interrupt = settle_run};
 
 static const struct turn_def model_question = {
     .kind = TURN_HUMAN,

@@ -8,10 +8,11 @@ static const char *shown(const json_t *process, const char *turn)
 
 START_TEST(a_launch_runs_only_what_was_shown_and_allowed)
 {
-    put_runbook("ship", "preapproved: [oncall]\ninputs: {tag: {type: text}}\nenv: {MODE: fast}\n"
-                        "turns:\n"
-                        "  build: {run: echo build >> ran, timeout: 1m, next: {success: check}}\n"
-                        "  check: {runbook: smoke, next: {success: completed}}");
+    put_runbook("ship",
+                "preapproved: [oncall]\ninputs: {tag: {type: text}}\nenv: {MODE: production, API_TOKEN: hush-hush}\n"
+                "turns:\n"
+                "  build: {run: echo build >> ran, timeout: 1m, next: {success: check}}\n"
+                "  check: {runbook: smoke, next: {success: completed}}");
     put_runbook("smoke", "turns: {probe: {run: echo old >> ran, next: {success: completed}}}");
     site_start("");
 
@@ -31,7 +32,8 @@ START_TEST(a_launch_runs_only_what_was_shown_and_allowed)
     assert_at(process, "attention", "approval");
     ck_assert_str_eq(shown(process, "await_approval"),
                      textf("# Runbook ship, revision %s\n"
-                           "#   MODE = \"fast\"\n"
+                           "#   MODE = \"production\"\n"
+                           "#   API_TOKEN = [redacted]\n"
                            "#   INPUT_TAG = \"v1\\nrm -rf /<U+202E>\"\n\n"
                            "# build: run (success → check)\n#   timeout 60 s\necho build >> ran\n\n"
                            "# check: runbook smoke (success → completed)\n\n"
@@ -98,12 +100,14 @@ START_TEST(a_child_in_another_workspace_is_under_its_rules)
     put_runbook("both", "preapproved: [oncall, dev]\nenv: {FROM: runbook}\n"
                         "turns: {call: {runbook: dump, next: {success: completed}}}");
     put_runbook("dump", "workspace: db\nturns: {dump: {run: echo $FROM $ZONE > dumped, next: {success: completed}}}");
+    put_runbook("outer", "preapproved: [oncall]\nturns: {call: {runbook: both, next: {success: completed}}}");
     site_start("env: {ZONE: app}");
 
     assert_refused(try_launch("dev", "both", "{}"), 403, "forbidden");
     json_t *process = launch("oncall", "both", "{}");
     json_t *child = child_of(process, "call");
     assert_at(child, "selectedTurn", "await_approval");
+    assert_contains(shown(child, "await_approval"), "#   FROM = \"runbook\"\n");
     assert_refused(try_act("lead", child, "allow", "{}"), 404, "not_found");
     act("dba", child, "deny", "{}");
     assert_at(at_rest(process), "status", "error");
@@ -112,6 +116,11 @@ START_TEST(a_child_in_another_workspace_is_under_its_rules)
     act("oncall", process, "retry", "{}");
     act("dba", child_of(process, "call"), "allow", "{}");
     assert_at(at_rest(process), "status", "completed");
+    ck_assert_str_eq(read_file(scratch("db/dumped")), "runbook\n");
+
+    write_file(scratch("db/dumped"), "");
+    json_t *grandchild = child_of(child_of(launch("oncall", "outer", "{}"), "call"), "call");
+    at_rest(act("dba", grandchild, "allow", "{}"));
     ck_assert_str_eq(read_file(scratch("db/dumped")), "runbook\n");
 }
 

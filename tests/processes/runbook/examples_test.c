@@ -26,8 +26,7 @@ static void start_with(const char *name)
     const char *pause = strstr(text, "wait: 10s");
 
     mkdir(scratch("runbooks"), 0755);
-    mkdir(scratch("app"), 0755);
-    ck_assert(geteuid() != 0 || chown(scratch("app"), 65534, 65534) == 0);
+    make_app();
     write_file(scratch("runbooks/%s.yaml", name),
                pause ? textf("%.*swait: 1ms%s", (int)(pause - text), text, pause + strlen("wait: 10s")) : text);
     bool works = shell("bwrap --unshare-all --ro-bind / / --proc /proc echo yes 2>/dev/null || true")[0];
@@ -102,10 +101,31 @@ START_TEST(clean_up_deletes_only_what_it_showed)
     assert_contains(story(at_rest(launch("admin", "clean_up", "{'days': 50}"))), "anything:failure forget:success");
 }
 
+START_TEST(the_reference_file_runs_as_written)
+{
+    put_runbook("smoke_test", "inputs: {target: {required: true}}\n"
+                              "turns: {probe: {run: 'echo smoke $INPUT_TARGET >> ran', next: {success: completed}}}");
+    write_file(scratch("runbooks/deploy.yaml"), read_file(SOURCE_ROOT "/tests/processes/runbook/reference.yaml"));
+    make_app();
+    shell(
+        "for name in make ship; do printf '#!/bin/sh\\necho %s \"$@\" >> ran\\n' $name > $name; chmod +x $name; done");
+    site_start("env: {PATH: '.:/usr/bin:/bin'}");
+
+    assert_refused(try_launch("oncall", "deploy", "{'version': '1.2'}"), 422, "invalid_input");
+    assert_at(launch("dev", "deploy", "{'version': 'v1'}"), "selectedTurn", "await_approval");
+    json_t *process = at_rest(launch("oncall", "deploy", "{'version': 'v1.2'}"));
+    act("lead", process, "allow", "{}");
+    at_turn(act("oncall", process, "answer", "{'text': 'OPS-7'}"), "settle", "running");
+    site_skip_waits();
+    assert_at(at_rest(process), "status", "completed");
+    ck_assert_str_eq(ran(), "make VERSION=v1.2\nship staging OPS-7\nsmoke staging\n");
+}
+
 void add_example_tests(Suite *suite)
 {
     TCase *examples = add_case(suite, "examples");
 
+    tcase_add_test(examples, the_reference_file_runs_as_written);
     tcase_add_test(examples, deploy_gates_and_rolls_back);
     tcase_add_test(examples, backup_verifies_before_it_prunes);
     tcase_add_test(examples, clean_up_deletes_only_what_it_showed);

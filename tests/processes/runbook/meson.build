@@ -4,7 +4,7 @@ check_programs += {
   'sources': files('site.c', 'approval_test.c', 'examples_test.c', 'restart_test.c', 'turns_test.c'),
 }
 
-foreach surface : ['console', 'telegram']
+foreach surface : ['console', 'nodes', 'telegram']
   test(
     'runbook_' + surface,
     find_program('node'),

@@ -26,6 +26,8 @@ START_TEST(every_kind_of_turn_survives_a_kill)
     site_crash();
     assert_at(act("dev", process, "answer", "{'text': 'OPS-7'}"), "selectedTurn", "settle");
     site_crash();
+    assert_at(reread(process), "selectedTurn", "settle");
+    site_skip_waits();
     WAIT_UNTIL(count_lines(scratch("app/ran")) == 2);
     server_kill(site);
     write_file(scratch("app/probe.go"), "");
@@ -36,8 +38,6 @@ START_TEST(every_kind_of_turn_survives_a_kill)
                                      "settle:elapsed check:success");
     ck_assert_str_eq(ran(), "build v2\nprobe OPS-7\n");
     assert_at(turn_of(process, "build"), "result.stdout", "built\n");
-    ck_assert_int_ge(json_get_time(turn_of(process, "settle"), "endedAt"),
-                     json_get_time(turn_of(process, "settle"), "until"));
 }
 
 /* The shell's parent is its supervisor, so this command loses its own receipt. */
@@ -50,6 +50,12 @@ START_TEST(an_unproven_command_blocks_until_it_is_resolved)
     put_runbook("sole",
                 "preapproved: [oncall]\nexclusive: true\nturns: {call: {runbook: wary, next: {success: completed}}}");
     put_runbook("shared", "preapproved: [oncall]\nturns: {call: {runbook: wary, next: {success: completed}}}");
+    put_runbook("stubborn", "preapproved: [oncall]\n"
+                            "turns:\n"
+                            "  lose:\n"
+                            "    run: trap 'kill -9 $PPID; exit' TERM; echo lost >> ran; while :; do sleep 0.02; done\n"
+                            "    next: {unknown: look}\n"
+                            "  look: {run: echo look >> ran, next: {success: completed}}");
     put_runbook("wary", "turns:\n"
                         "  lose: {run: " LOSE ", next: {unknown: look}}\n"
                         "  look: {run: echo look >> ran, next: {success: completed}}");
@@ -71,6 +77,13 @@ START_TEST(an_unproven_command_blocks_until_it_is_resolved)
                    "recovery_blocked");
     act("admin", child, "resolve", force);
     assert_at(at_rest(parent), "status", "completed");
+
+    write_file(scratch("app/ran"), "");
+    json_t *aborted = launch("oncall", "stubborn", "{}");
+    WAIT_UNTIL(ran()[0]);
+    stop_work("oncall", aborted, "abort");
+    assert_at(act("admin", at_turn(aborted, "recovery_blocked", "waiting"), "resolve", force), "status", "aborted");
+    ck_assert_str_eq(ran(), "lost\n");
 
     write_file(scratch("app/ran"), "");
     json_t *blind = at_turn(launch("oncall", "blind", "{}"), "recovery_blocked", "waiting");
@@ -226,7 +239,7 @@ static const char *with_folder(const char *folder)
 
 START_TEST(check_names_each_fault_and_refuses_what_a_workspace_could_write)
 {
-    mkdir(scratch("app"), 0755);
+    make_app();
     mkdir(scratch("db"), 0755);
     put_version("one");
     put_runbook("old", "broken: but disabled");
@@ -255,6 +268,13 @@ START_TEST(check_names_each_fault_and_refuses_what_a_workspace_could_write)
         ck_assert_int_ne(result.status, 0);
         assert_contains(textf("%s%s", result.output, result.errors), "is inside the workspace 'app'");
     }
+
+    result =
+        check(site_config(textf("sandbox: bubblewrap, mounts: [{path: %s, writable: true}]", scratch("runbooks"))));
+    ck_assert_int_ne(result.status, 0);
+    assert_contains(textf("%s%s", result.output, result.errors), "or one of its writable mounts");
+    result = check(site_config(textf("sandbox: bubblewrap, mounts: [{path: %s}]", scratch("runbooks"))));
+    assert_contains(textf("%s%s", result.output, result.errors), "typo.yaml:4:");
 }
 
 void add_restart_tests(Suite *suite)

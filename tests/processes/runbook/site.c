@@ -1,7 +1,10 @@
 #include "tests/processes/runbook/site.h"
 
+#include "tests/support/postgres.h"
+
 #include <signal.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct server *site;
 
@@ -28,6 +31,12 @@ const char *site_config(const char *app_settings)
         "      db: {path: %s, sandbox: none, operators: [oncall], approvers: [dba]}\n"
         "      app: {path: %s, operators: [oncall, dev, agent], approvers: [lead], viewers: [auditor], %s%s}\n",
         scratch("db"), scratch("app"), strstr(app_settings, "sandbox") ? "" : "sandbox: none, ", app_settings);
+}
+
+void make_app(void)
+{
+    mkdir(scratch("app"), 0755);
+    ck_assert(geteuid() != 0 || chown(scratch("app"), 65534, 65534) == 0);
 }
 
 void site_start(const char *app_settings)
@@ -57,6 +66,13 @@ void site_reload(void)
 void site_crash(void)
 {
     server_kill(site);
+    server_start(site);
+}
+
+void site_skip_waits(void)
+{
+    server_kill(site);
+    sql(site->database_url, "UPDATE processes SET timer_at = now() WHERE timer_at IS NOT NULL");
     server_start(site);
 }
 

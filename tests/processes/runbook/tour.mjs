@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { waitUntil } from "../../support/node/server.mjs";
+import { sql, waitUntil } from "../../support/node/server.mjs";
 
 export const runbooks = { paths: [fileURLToPath(new URL("tour", import.meta.url))] };
 
@@ -13,9 +13,10 @@ export async function takeTour(server, folder, surfaceName, surface) {
   const { id } = await waitUntil(async () => (await server.get("/processes?definition=tour")).items[0], "the launch");
   const turns = async () => (await server.get(`/processes/${id}/turns`)).items;
 
-  async function crashIn(name, begun = () => true) {
-    await waitUntil(async () => (await turns()).some((turn) => turn.name === name) && begun(), `the turn ${name}`);
+  async function crashIn(name, begun = () => true, whileDown = () => {}) {
+    await waitUntil(async () => (await turns()).at(-1).name === name && begun(), `the turn ${name}`);
     await server.kill();
+    whileDown();
     await server.start();
   }
 
@@ -28,7 +29,8 @@ export async function takeTour(server, folder, surfaceName, surface) {
   await surface.allow(/^(?![\s\S]*# build: run)[\s\S]*Ship this build\?/);
   await crashIn("why");
   await surface.answer(/Which ticket is this for\?/, "OPS-7");
-  await crashIn("settle");
+  const skipWait = () => sql(server.databaseUrl, "UPDATE processes SET timer_at = now() WHERE timer_at IS NOT NULL");
+  await crashIn("settle", undefined, skipWait);
   await crashIn("check", () => ran().includes("probe"));
   writeFileSync(`${folder}/probe.go`, "");
   await surface.seeCompleted();

@@ -65,6 +65,7 @@ START_TEST(each_outcome_takes_its_edge_or_fails_the_process)
                         "turns:\n"
                         "  try: {run: 'echo >> tries; test -e fixed', next: {success: completed, failure: rest}}\n"
                         "  rest: {wait: 1ms, next: {elapsed: try}}");
+    put_runbook("blink", TRUSTED "turns: {nap: {wait: 200ms, next: {elapsed: completed}}}");
     put_runbook("nap", TRUSTED "turns: {nap: {wait: 1h, next: {elapsed: completed}}}");
     site_start("approval_timeout: 1s");
 
@@ -75,6 +76,9 @@ START_TEST(each_outcome_takes_its_edge_or_fails_the_process)
     assert_refused(try_act("dev", loop, "dismiss", "{}"), 403, "forbidden");
     assert_at(act("oncall", loop, "dismiss", "{}"), "status", "aborted");
     ck_assert_uint_eq(count_lines(scratch("app/tries")), 3);
+
+    json_t *blink = turn_of(at_rest(launch("oncall", "blink", "{}")), "nap");
+    ck_assert_int_ge(json_get_time(blink, "endedAt"), json_get_time(blink, "startedAt") + 200);
 
     json_t *nap = launch("oncall", "nap", "{}");
     stop_work("dev", nap, "cancel");
@@ -100,6 +104,9 @@ START_TEST(options_come_from_the_strongest_layer)
                                  "  own: {run: echo $A $B $C $0, timeout: 20s, env: {A: turn}, next: {success: heir}}\n"
                                  "  heir: {runbook: plain, timeout: 40s, env: {B: call}, next: {success: strict}}\n"
                                  "  strict: {runbook: strict, next: {success: completed}}");
+    put_runbook("caller", TRUSTED
+                "turns:\n"
+                "  call: {runbook: strict, timeout: 15s, max_steps: 3, env: {A: call}, next: {success: completed}}");
     put_runbook("plain", TRUSTED "max_steps: 0\nturns: {own: {run: echo $A $B $C $0, next: {success: completed}}}");
     put_runbook("strict", "max_steps: 2\ntimeout: 10s\nenv: {A: child}\n"
                           "turns: {own: {run: echo $A $B, next: {success: completed}}}");
@@ -118,6 +125,11 @@ START_TEST(options_come_from_the_strongest_layer)
     assert_at(strict, "params.maxSteps", "2");
     assert_at(turn_of(strict, "own"), "result.stdout", "child runbook\n");
     assert_at(turn_of(strict, "own"), "result.timeoutMs", "10000");
+
+    json_t *called = child_of(at_rest(launch("oncall", "caller", "{'maxSteps': 9}")), "call");
+    assert_at(called, "params.maxSteps", "3");
+    assert_at(turn_of(called, "own"), "result.stdout", "call app\n");
+    assert_at(turn_of(called, "own"), "result.timeoutMs", "15000");
 
     json_t *plain = at_rest(launch("oncall", "plain", "{}"));
     assert_at(plain, "params.maxSteps", "1000");

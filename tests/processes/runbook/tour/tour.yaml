@@ -11,5 +11,5 @@ turns:
     next: {success: gate}
   gate: {approve: 'Ship this build?', next: {allow: why}}
   why: {ask: 'Which ticket is this for?', as: ticket, next: {answered: settle}}
-  settle: {wait: 1500ms, next: {elapsed: check}}
+  settle: {wait: 1h, next: {elapsed: check}}
   check: {runbook: tour_check, with: {ticket: $ticket}, next: {success: completed}}
