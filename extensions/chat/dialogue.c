@@ -1,8 +1,9 @@
-/* A draft is {key, actor, thread, at, verb, name, node, process, turn, label, form, values, todo, held, round}.
+/* A draft is {key, actor, thread, at, verb, name, node, process, turn, label, form, values, todo, held, part, round}.
  *
  * `key` is that of the message that began it, so however it is finished, and however often, it is
  * carried out once. `todo` lists the fields still to ask for. `held` is a value of the first that
- * awaits a yes. `round` counts the questions, so that a button answers only the one that it is under. */
+ * awaits a yes, and `part` says that it may be a piece of a longer text. `round` counts the questions,
+ * so that a button answers only the one that it is under. */
 #include "extensions/chat/dialogue.h"
 
 #include "extensions/chat/courier.h"
@@ -123,8 +124,12 @@ static void ask_to_confirm(struct exchange *exchange, const json_t *draft, json_
         return;
     }
     forget(exchange, draft);
-    exchange_say(exchange, "Nothing was done: that text is old or may have been rewritten, and is too long to show "
-                           "for confirmation. Send it again, all in a code span.");
+    if (json_get_boolean(draft, "part"))
+        exchange_say(exchange, "Nothing was done: apps split a long text into several messages, so this may be only a "
+                               "part of it. Use the console or the CLI for text of this length.");
+    else
+        exchange_say(exchange, "Nothing was done: that text is old or may have been rewritten, and is too long to show "
+                               "for confirmation. Send it again, all in a code span.");
 }
 
 static void add_age(struct exchange *exchange, json_t *prose)
@@ -134,22 +139,26 @@ static void add_age(struct exchange *exchange, json_t *prose)
                      exchange->age_ms / MINUTE_MS);
 }
 
-static void ask_about_rewrite(struct exchange *exchange, json_t *draft)
+static void ask_about_held(struct exchange *exchange, json_t *draft)
 {
+    bool is_part = json_get_boolean(draft, "part");
     const json_t *held = json_get(draft, "held");
     char subject[BUTTON_DATA_SIZE];
     AUTO_JSON *prose = open_question(exchange, draft, subject);
     AUTO_JSON *buttons = json_array();
 
     add_age(exchange, prose);
-    prose_printf(prose, "Held: your app may have rewritten this. It arrived as");
+    prose_printf(prose, "Held: %s. It arrived as",
+                 is_part ? "apps split a long text, so this may be only a part of yours"
+                         : "your app may have rewritten this");
     prose_quote(prose, STYLE_BLOCK, json_get_text(held, "received"), 0);
     if (!json_equal(json_get(held, "received"), json_get(held, "corrected"))) {
         prose_printf(prose, "Corrected, it is");
         prose_quote(prose, STYLE_BLOCK, json_get_text(held, "corrected"), 0);
         buttons_add(buttons, 2, "Use corrected", BUTTON_DRAFT, subject, "corrected");
     }
-    prose_printf(prose, "Text in a code span is never held.");
+    if (!is_part)
+        prose_printf(prose, "Text in a code span is not rewritten.");
     buttons_add(buttons, 2, "Use as it arrived", BUTTON_DRAFT, subject, "received");
     buttons_add(buttons, 2, "Discard", BUTTON_DRAFT, subject, "discard");
     ask_to_confirm(exchange, draft, prose, buttons);
@@ -255,7 +264,7 @@ static void submit(struct exchange *exchange, json_t *draft)
 static void advance(struct exchange *exchange, json_t *draft)
 {
     if (json_get(draft, "held"))
-        ask_about_rewrite(exchange, draft);
+        ask_about_held(exchange, draft);
     else if (asked_name(draft))
         ask_for_field(exchange, draft);
     else if (exchange->age_ms > OLD_AFTER_MS)
@@ -283,13 +292,11 @@ static void take_text(struct exchange *exchange, json_t *draft, size_t from)
     /* These are read by people alone, who do not mind a curly quote. */
     bool is_remark = text_index(STRINGS("note", "reason"), asked_name(draft)) >= 0 &&
                      !text_equal(json_get_text(draft, "verb"), verb_name(VERB_LAUNCH));
+    /* Only a first part begins with /run. */
+    bool is_part = exchange->is_long || (exchange->follows_long && from == 0);
 
-    if (exchange->in->typed.text.length > chat_post_limit(exchange->chat) && !is_remark) {
-        exchange_say(exchange, "Nothing was done: apps split a long text into several messages, so this may be only a "
-                               "part of it. Use the console or the CLI for text of this length.");
-        return;
-    }
-    if (typed_read(&exchange->in->typed, from, &received, &corrected) && !is_remark)
+    json_put(draft, "part", json_boolean(is_part));
+    if ((typed_read(&exchange->in->typed, from, &received, &corrected) || is_part) && !is_remark)
         json_put(draft, "held",
                  json_pack("{ss ss}", "received", buffer_text(&received), "corrected", buffer_text(&corrected)));
     else

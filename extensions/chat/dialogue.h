@@ -1,5 +1,5 @@
 /* Every request from a chat begins as a draft. Most are submitted at once. One is kept while it lacks
- * fields, while its text may have been rewritten, or while it is too old to run unasked. */
+ * fields, while its text may have been rewritten or split, or while it is too old to run unasked. */
 #pragma once
 
 #include "extensions/chat/buttons.h"

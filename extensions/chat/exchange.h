@@ -10,6 +10,8 @@ struct exchange {
     /* These are settled once, so that every run of the task takes the same way. */
     char process[ID_SIZE]; /* the one that is talked to here, or empty */
     int64_t age_ms;
+    bool is_long;      /* its app may have cut the text here */
+    bool follows_long; /* it may be the rest of such a text */
     char notice[200];
 };
 

@@ -20,6 +20,8 @@
 #define SHOWN "shown"
 /* Half-filled forms and held commands: see dialogue.c. */
 #define DRAFTS "draft"
+/* By actor: when they last sent a text so long that more of it may follow. */
+#define LONG_TEXTS "long"
 
 struct chat {
     struct chat_options options;

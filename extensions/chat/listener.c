@@ -6,6 +6,9 @@
 #include "extensions/chat/narrator.h"
 #include "extensions/chat/wording.h"
 
+/* The parts of a text that an app has split arrive well within this of each other. */
+#define PARTS_APART_MS (30 * SECOND_MS)
+
 enum { STRANGERS_MAX = 64, LIVE_LISTED_MAX = 30, QUICK_COMMAND_SECONDS = 2 };
 
 struct listener {
@@ -221,11 +224,13 @@ static int command_index(const struct incoming *in)
 /* A word that is no command of ours, such as /srv, is just text. */
 static void on_text(struct exchange *exchange)
 {
-    int index = command_index(exchange->in);
+    const struct incoming *in = exchange->in;
+    int index = command_index(in);
 
+    ledger_put(exchange->chat->ledger, LONG_TEXTS, in->actor, exchange->is_long ? json_integer(in->sent_ms) : NULL);
     if (index >= 0)
         commands[index].run(exchange);
-    else if (exchange->in->is_reply)
+    else if (in->is_reply)
         on_reply(exchange);
     else if (exchange->chat->layout == CHAT_PRIVATE)
         on_private_text(exchange);
@@ -377,10 +382,22 @@ static const char *process_at(const struct chat *chat, int64_t thread)
     return NULL;
 }
 
+/* An app looks for a good place to cut anywhere in the second half of what a message can hold. */
+static bool may_be_cut(const struct chat *chat, const struct typed *typed)
+{
+    AUTO_JSON *prose = json_array();
+
+    prose_add(prose, STYLE_PLAIN, buffer_text(&typed->text));
+    return prose_length(prose) > chat_post_limit(chat) / 2;
+}
+
 void chat_receive(struct chat *chat, const struct incoming *incoming)
 {
     struct exchange *exchange = &chat->listener->exchange;
+    const json_t *long_at = ledger_get(chat->ledger, LONG_TEXTS, incoming->actor);
 
+    exchange->is_long = may_be_cut(chat, &incoming->typed);
+    exchange->follows_long = long_at && incoming->sent_ms - json_integer_value(long_at) <= PARTS_APART_MS;
     exchange->in = incoming;
     exchange->age_ms = incoming->sent_ms ? clock_now_ms() - incoming->sent_ms : 0;
     TEXT_COPY(exchange->process, process_at(chat, incoming->thread));

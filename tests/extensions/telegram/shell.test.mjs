@@ -90,9 +90,13 @@ describe("in a forum", () => {
     assert.deepEqual(rig.lines("typed"), ["a --b __init__", "—", "😀“"]);
   });
 
-  test("a command that may be the first part of a longer text does not run", async () => {
-    await run(`/run echo cut >> split #${"x".repeat(4070)}`, /split a long text/);
+  test("a command that may be the first part of a longer text does not run unasked", async () => {
+    await run(`/run echo cut >> split #${"x".repeat(4070)}`, /Nothing was done: apps split a long text/);
+    const held = await run(`/run echo whole >> split #${"x".repeat(2050)}`, /Held: apps split/);
     assert.deepEqual(rig.lines("split"), []);
+    await rig.tap(ONCALL, held, "Use as it arrived", /Exit 0/);
+    await run(`/run echo short >> split #${"я".repeat(1500)}`, /Exit 0/);
+    assert.deepEqual(rig.lines("split"), ["whole", "short"]);
   });
 
   test("long output shows its tail, and comes whole as a document", async () => {
@@ -209,4 +213,13 @@ test("in a private chat a plain message fills a form, or else runs", async (t) =
   await rig.tap(LEAD, await rig.ask(LEAD, "/tmp", /optional/), "Skip the rest", /Ready on main in \/tmp/);
   await rig.ask(LEAD, "/bin/echo $((6 * 7))", /Exit 0[^\n]*\n42/);
   await rig.ask(LEAD, "/cancle", /I do not know \/cancle/);
+
+  const append = (word) => `echo ${word} >> ${rig.folder}/pasted`;
+  await rig.ask(LEAD, `${append("head")} #${"x".repeat(2050)}`, /Held: apps split/);
+  await rig.ask(LEAD, `${append("middle")} #${"x".repeat(4000)}`, /Nothing was done/);
+  await rig.quiet();
+  await rig.crash();
+  await rig.ask(LEAD, append("tail"), /Held: apps split[\s\S]*echo tail/);
+  await rig.ask(LEAD, append("next"), /Exit 0/);
+  assert.deepEqual(rig.lines("pasted"), ["next"]);
 });
