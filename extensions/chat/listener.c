@@ -221,6 +221,19 @@ static int command_index(const struct incoming *in)
     return -1;
 }
 
+/* Where processes share a thread, a command in reply to a prompt is meant for that prompt's process,
+ * whichever is the current one. Returns false while that is not known. */
+static bool address_replied_process(struct exchange *exchange)
+{
+    struct button button = button_parse(exchange->in->data);
+
+    if (exchange->in->thread || (button.kind != BUTTON_ACT && button.kind != BUTTON_FORM))
+        return true;
+    const json_t *turn = exchange_read(exchange, VERB_GET_TURN, button.subject);
+    TEXT_COPY(exchange->process, json_get_text(turn, "processId"));
+    return turn != NULL;
+}
+
 /* A word that is no command of ours, such as /srv, is just text. */
 static void on_text(struct exchange *exchange)
 {
@@ -228,12 +241,14 @@ static void on_text(struct exchange *exchange)
     int index = command_index(in);
 
     ledger_put(exchange->chat->ledger, LONG_TEXTS, in->actor, exchange->is_long ? json_integer(in->sent_ms) : NULL);
-    if (index >= 0)
-        commands[index].run(exchange);
-    else if (in->is_reply)
+    if (index >= 0) {
+        if (address_replied_process(exchange))
+            commands[index].run(exchange);
+    } else if (in->is_reply) {
         on_reply(exchange);
-    else if (exchange->chat->layout == CHAT_PRIVATE)
+    } else if (exchange->chat->layout == CHAT_PRIVATE) {
         on_private_text(exchange);
+    }
 }
 
 static void press_switch(struct exchange *exchange, const struct button *button)

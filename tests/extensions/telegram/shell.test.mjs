@@ -187,6 +187,11 @@ test("a plain group has one current process, and follows its migration", async (
   rig.telegram.say(ONCALL, "echo talk >> ran");
   await rig.ask(ONCALL, "/status", new RegExp(secondId));
   await rig.ask(ONCALL, "echo reply >> ran", /Exit 0/, { replyTo: first });
+  await rig.ask(ONCALL, "/run echo addressed", /Exit 0.*\naddressed/, { replyTo: first });
+  const commandsOf = async (id) =>
+    (await rig.server.get(`/processes/${id}/turns`)).items.flatMap(({ result }) => result?.command ?? []);
+  assert.deepEqual(await commandsOf(firstId), ["echo reply >> ran", "echo addressed"]);
+  assert.deepEqual(await commandsOf(secondId), []);
   const menu = await rig.ask(ONCALL, "/switch", /Choose the current one/);
   await rig.tap(ONCALL, menu, menu.buttons[0], /the current process/);
   await rig.crash();
