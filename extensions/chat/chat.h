@@ -20,6 +20,7 @@ enum delivery_kind {
     DELIVER_NEW_THREAD,
     DELIVER_CLOSE_THREAD,
     DELIVER_REOPEN_THREAD,
+    DELIVER_RENAME_THREAD,
 };
 
 /* Valid until chat_delivered. */
@@ -29,7 +30,7 @@ struct delivery {
     int64_t message;       /* the one to edit */
     const json_t *prose;   /* see prose.h; a document's caption */
     const json_t *buttons; /* rows of {label, data}, or NULL. Data is at most 64 bytes */
-    const char *name;      /* of a document or a new thread */
+    const char *name;      /* of a document or a thread */
     const struct buffer *content;
 };
 

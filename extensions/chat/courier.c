@@ -160,15 +160,17 @@ static bool prepare(struct courier *courier, const char *id, const json_t *follo
         display_add_line(&courier->name, title, strlen(title));
     buffer_set_length(&courier->name,
                       utf8_prefix_length(buffer_text(&courier->name), courier->name.length, TITLE_BYTES));
-    if (kind == POST_CLOSE || kind == POST_REOPEN) {
-        delivery->kind = kind == POST_CLOSE ? DELIVER_CLOSE_THREAD : DELIVER_REOPEN_THREAD;
+    delivery->name = buffer_text(&courier->name);
+    if (kind == POST_CLOSE || kind == POST_REOPEN || kind == POST_RENAME) {
+        delivery->kind = kind == POST_CLOSE    ? DELIVER_CLOSE_THREAD
+                         : kind == POST_REOPEN ? DELIVER_REOPEN_THREAD
+                                               : DELIVER_RENAME_THREAD;
         if (!delivery->thread)
             remove_posts(courier);
         return delivery->thread != 0;
     }
     if (followed && !delivery->thread && courier->chat->layout == CHAT_THREADS && !json_get(followed, "threadless")) {
         delivery->kind = DELIVER_NEW_THREAD;
-        delivery->name = buffer_text(&courier->name);
         return true;
     }
     if (followed && !delivery->thread) {

@@ -5,7 +5,7 @@
 #include "extensions/chat/internal.h"
 
 /* These numbers are stored. */
-enum post_kind { POST_MESSAGE, POST_EDIT, POST_DOCUMENT, POST_CLOSE, POST_REOPEN };
+enum post_kind { POST_MESSAGE, POST_EDIT, POST_DOCUMENT, POST_CLOSE, POST_REOPEN, POST_RENAME };
 enum urgency { URGENCY_NEWS, URGENCY_REPLY, URGENCY_ATTENTION, URGENCY_APPROVAL };
 
 struct post {

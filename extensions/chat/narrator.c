@@ -185,12 +185,21 @@ static void tell_ending(struct narrator *narrator, const json_t *process)
     note(narrator, "ended", json_integer(clock_now_ms()));
 }
 
+static void tell_title(struct narrator *narrator, const json_t *process)
+{
+    json_t *title = follower_title(process);
+
+    if (!json_equal(title, json_get(followed_of(narrator), "title")))
+        courier_post(narrator->chat, (struct post){.kind = POST_RENAME, .process = narrator->id});
+    note(narrator, "title", title);
+}
+
 static void tell_turns(struct narrator *narrator, const json_t *process, const json_t *page)
 {
     const json_t *turns = json_get(page, "items");
 
     narrator->delay_ms = AGAIN_MS;
-    note(narrator, "title", follower_title(process));
+    tell_title(narrator, process);
     for (size_t i = 0; i < json_array_size(turns); i++)
         if (!tell_turn(narrator, process, json_array_get(turns, i)))
             return;

@@ -15,6 +15,7 @@ static const char *const methods[] = {
     [DELIVER_MESSAGE] = "sendMessage",          [DELIVER_EDIT] = "editMessageText",
     [DELIVER_DOCUMENT] = "sendDocument",        [DELIVER_NEW_THREAD] = "createForumTopic",
     [DELIVER_CLOSE_THREAD] = "closeForumTopic", [DELIVER_REOPEN_THREAD] = "reopenForumTopic",
+    [DELIVER_RENAME_THREAD] = "editForumTopic",
 };
 
 static int64_t per_minute(const struct bridge *bridge)
@@ -64,7 +65,7 @@ static struct bot_call call_for(const struct bridge *bridge)
     else if (delivery->thread)
         json_put(call.parameters, "message_thread_id", json_integer(delivery->thread));
 
-    if (kind == DELIVER_NEW_THREAD) {
+    if (kind == DELIVER_NEW_THREAD || kind == DELIVER_RENAME_THREAD) {
         json_put(call.parameters, "name", json_text(delivery->name));
     } else if (kind == DELIVER_DOCUMENT) {
         add_text(bridge, call.parameters, "caption");

@@ -59,3 +59,8 @@ export function readKeyboard(markup) {
   }
   return rows;
 }
+
+export function readTopicName(name) {
+  if (!name?.trim() || [...name].length > 128) throw badRequest("title must be 1-128 characters");
+  return name;
+}

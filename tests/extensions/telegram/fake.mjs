@@ -6,7 +6,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { waitUntil } from "../../support/node/wait.mjs";
-import { ApiError, badRequest, readKeyboard, readText } from "./fake-markup.mjs";
+import { ApiError, badRequest, readKeyboard, readText, readTopicName } from "./fake-markup.mjs";
 
 const BOT = { id: 700100, is_bot: true, first_name: "Turnout", username: "turnout_test_bot" };
 const CHATS = {
@@ -358,11 +358,17 @@ export class FakeTelegram {
     createForumTopic: ({ name }) => {
       if (!this.chat.is_forum) throw badRequest("the chat is not a forum");
       if (!this.mayManageTopics) throw badRequest("not enough rights to create a topic");
-      if (!name?.trim() || [...name].length > 128) throw badRequest("title must be 1-128 characters");
       const id = this.#nextMessage++;
-      this.topics.push({ id, name, closed: false, deleted: false });
+      this.topics.push({ id, name: readTopicName(name), closed: false, deleted: false });
       this.#announce(id, "created");
       return { message_thread_id: id, name };
+    },
+    editForumTopic: ({ message_thread_id: id, name }) => {
+      if (!this.topic(id) || this.topic(id).deleted) throw badRequest("TOPIC_ID_INVALID");
+      if (this.topic(id).name === name) throw badRequest("TOPIC_NOT_MODIFIED");
+      this.topic(id).name = readTopicName(name);
+      this.#announce(id, "edited");
+      return true;
     },
     closeForumTopic: (parameters) => this.#setClosed(parameters, true),
     reopenForumTopic: (parameters) => this.#setClosed(parameters, false),

@@ -40,6 +40,12 @@ describe("in a forum", () => {
     assert(telegram.menu.includes("run"));
   });
 
+  test("the topic is renamed with its process", async () => {
+    const { id } = await rig.newestProcess();
+    await rig.server.request("PATCH", `/processes/${id}`, { body: { title: "Disk <full>" } });
+    await waitUntil(() => telegram.topic(thread).name === "main: Disk <full>");
+  });
+
   test("a command shows who submitted it, its result, then the prompt", async () => {
     await run("/run echo '<b>&amp;' a; echo oops >&2; exit 3", /Ready on/);
     const parts = ["oncall submitted", "echo '<b>&amp;' a;", "Exit 3", "<b>&amp; a", "stderr", "oops", "Ready on"];
