@@ -3,6 +3,7 @@
 #include "engine/base/display.h"
 #include "engine/base/log.h"
 #include "extensions/chat/attachment.h"
+#include "extensions/chat/follower.h"
 
 #include <inttypes.h>
 
@@ -80,6 +81,12 @@ void courier_post(struct chat *chat, struct post post)
                          post.turn, "stream", post.stream));
 }
 
+/* An approval may not be in the outbox yet, because it waits for room behind its process's other posts. */
+static int64_t urgency_of(const struct chat *chat, const json_t *post)
+{
+    return follower_awaits_approval(chat, lane_of(post)) ? URGENCY_APPROVAL : json_get_integer(post, "urgency");
+}
+
 /* The first post of the lane that holds the most urgent one, or NULL. */
 static const char *choose(const struct chat *chat)
 {
@@ -88,7 +95,7 @@ static const char *choose(const struct chat *chat)
     json_t *post = NULL;
 
     json_object_foreach (posts_of(chat), id, post)
-        if (!best || json_get_integer(post, "urgency") > json_get_integer(best, "urgency"))
+        if (!best || urgency_of(chat, post) > urgency_of(chat, best))
             best = post;
     json_object_foreach (posts_of(chat), id, post)
         if (text_equal(lane_of(post), lane_of(best)))

@@ -54,24 +54,20 @@ static bool is_mirrored(const struct chat *chat, const json_t *process)
                                 : !text_equal(definition, PRIVATE_DEFINITION);
 }
 
-/* Returns false if the change could not be dealt with yet. */
-static bool note_change(struct follower *follower, const json_t *change, int64_t horizon_ms)
+/* Follows the process if it is mirrored. Returns false if that cannot be told yet. */
+static bool consider(struct follower *follower, const char *id, int64_t horizon_ms)
 {
     struct chat *chat = follower->chat;
-    const char *id = json_get_text(change, "processId");
-    const json_t *followed = ledger_get(chat->ledger, FOLLOWED, id);
 
-    if (followed) {
-        ledger_set(chat->ledger, FOLLOWED, id, "seq", json_incref(json_get(change, "lastSeq")));
-        ledger_set(chat->ledger, FOLLOWED, id, "deleted", json_incref(json_get(change, "deleted")));
-    }
-    if (followed || json_get_boolean(change, "deleted") || table_get(&follower->passed_over, id))
+    if (!id || ledger_get(chat->ledger, FOLLOWED, id) || table_get(&follower->passed_over, id))
         return true;
-
     const struct answer *process =
         task_ask(follower->task, (struct request){.verb = VERB_GET_PROCESS, .actor = ADMIN_ACTOR, .target = id});
     if (!process || process->error.code)
         return process && process->error.code == ERROR_NOT_FOUND;
+    /* The feed may name a child before its parent. */
+    if (!consider(follower, json_get_text(process->body, "parentId"), horizon_ms))
+        return false;
     if (is_mirrored(chat, process->body))
         follow(chat, process->body, horizon_ms);
     else if (!json_get(process->body, "parentId"))
@@ -79,19 +75,49 @@ static bool note_change(struct follower *follower, const json_t *change, int64_t
     return true;
 }
 
-/* On the very first start, what already waits for a person is shown too. */
-static bool follow_waiting(struct follower *follower, int64_t horizon_ms)
+/* Returns false if the change could not be dealt with yet. */
+static bool note_change(struct follower *follower, const json_t *change, int64_t horizon_ms)
 {
+    struct ledger *ledger = follower->chat->ledger;
+    const char *id = json_get_text(change, "processId");
+
+    if (!json_get_boolean(change, "deleted") && !consider(follower, id, horizon_ms))
+        return false;
+    ledger_set(ledger, FOLLOWED, id, "seq", json_incref(json_get(change, "lastSeq")));
+    ledger_set(ledger, FOLLOWED, id, "deleted", json_incref(json_get(change, "deleted")));
+    return true;
+}
+
+/* Finds what waits for a person: on the very first start that is shown too. An approval is noted here
+ * because the narrator may be far behind it. Returns false if the list is not there yet. */
+static bool note_waiting(struct follower *follower, int64_t horizon_ms)
+{
+    bool is_first = !ledger_get(follower->chat->ledger, STATE, "feed");
     const struct answer *page = task_ask(
         follower->task, (struct request){.verb = VERB_LIST_PROCESSES,
                                          .actor = ADMIN_ACTOR,
-                                         .input = json_pack("{ss si}", "attention", "true", "limit", PAGE_CHANGES)});
+                                         .input = json_pack("{ss si}", "attention", is_first ? "true" : "approval",
+                                                            "limit", PAGE_CHANGES)});
     const json_t *processes = page ? json_get(page->body, "items") : NULL;
 
-    for (size_t i = 0; i < json_array_size(processes); i++)
-        if (is_mirrored(follower->chat, json_array_get(processes, i)))
-            follow(follower->chat, json_array_get(processes, i), horizon_ms);
-    return processes != NULL;
+    if (!processes)
+        return false;
+    json_t *approvals = json_object();
+    for (size_t i = 0; i < json_array_size(processes); i++) {
+        const json_t *process = json_array_get(processes, i);
+
+        if (is_first && is_mirrored(follower->chat, process))
+            follow(follower->chat, process, horizon_ms);
+        if (text_equal(json_get_text(process, "attention"), "approval"))
+            json_put(approvals, json_get_text(process, "id"), json_true());
+    }
+    ledger_put(follower->chat->ledger, STATE, "approvals", approvals);
+    return true;
+}
+
+bool follower_awaits_approval(const struct chat *chat, const char *process)
+{
+    return json_get(ledger_get(chat->ledger, STATE, "approvals"), process) != NULL;
 }
 
 static void forget_ended(struct chat *chat, int64_t horizon_ms)
@@ -126,13 +152,18 @@ static void read_feed(struct task *task, void *arg)
     follower->delay_ms = RETRY_MS;
     if (page && page->error.code)
         log_warning("%s: cannot read the change feed: %s", chat->options.service->name, page->error.message);
-    if (!page || page->error.code || (!feed && !follow_waiting(follower, horizon_ms)))
+    if (!page || page->error.code)
         return;
 
     const json_t *changes = json_get(page->body, "items");
-    for (size_t i = 0; i < json_array_size(changes); i++)
+    bool has_news = !feed;
+    for (size_t i = 0; i < json_array_size(changes); i++) {
         if (!note_change(follower, json_array_get(changes, i), horizon_ms))
             return;
+        has_news |= ledger_get(chat->ledger, FOLLOWED, json_get_text(json_array_get(changes, i), "processId")) != NULL;
+    }
+    if (has_news && !note_waiting(follower, horizon_ms))
+        return;
     /* A short page may end a round that began before an outage, so only an empty page or a second short one
      * shows that the feed has been read up to the present. */
     int64_t trailing_ms = clock_now_ms() - HORIZON_LAG_MS;

@@ -10,5 +10,7 @@ void follower_step(struct follower *follower);
 void follower_reconsider(struct follower *follower);
 /* Shows the process from its first turn, whatever `mirror` says. */
 void follower_adopt(struct chat *chat, const json_t *process);
+/* As the feed last showed it, however little of the process has been told. */
+bool follower_awaits_approval(const struct chat *chat, const char *process);
 /* What the process is called in the chat. */
 json_t *follower_title(const json_t *process);

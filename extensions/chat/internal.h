@@ -10,7 +10,8 @@
 #include "extensions/chat/task.h"
 
 /* The ledger's tables. A record may gain members; one that changes its meaning needs a new table. */
-/* "feed": {cursor, horizon, caughtUp}; "current": the process that a chat without threads talks to. */
+/* "feed": {cursor, horizon, caughtUp}; "current": the process that a chat without threads talks to;
+ * "approvals": the processes that wait for one, as an object's names. */
 #define STATE "state"
 /* By process: {title, thread, threadless, from, seq, read, told, begun, automatic, ending, deleted, ended}. */
 #define FOLLOWED "followed"

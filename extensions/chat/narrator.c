@@ -247,6 +247,7 @@ static bool has_news(const struct chat *chat, const char *id, const json_t *foll
     return !json_get(followed, "ended") &&
            (json_get_integer(followed, "seq") > json_get_integer(followed, "read") ||
             json_get_boolean(followed, "deleted")) &&
+           (chat_backlog(chat) < POSTS_MAX || follower_awaits_approval(chat, id)) &&
            courier_count(chat, id) < PROCESS_POSTS_MAX;
 }
 
@@ -256,7 +257,7 @@ void narrator_step(struct narrator *narrator)
     json_t *all = ledger_table(narrator->chat->ledger, FOLLOWED);
     void *at = json_object_iter_at(all, narrator->id);
 
-    if (task_is_busy(narrator->task) || chat_backlog(narrator->chat) >= POSTS_MAX)
+    if (task_is_busy(narrator->task))
         return;
     for (size_t left = json_object_size(all); left > 0; left--) {
         at = at ? json_object_iter_next(all, at) : NULL;

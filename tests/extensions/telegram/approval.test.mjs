@@ -5,7 +5,7 @@ import { after, before, test } from "node:test";
 import { scratch, sql, waitUntil } from "../../support/node/server.mjs";
 import { AUDITOR, assertInOrder, LEAD, ONCALL, Rig } from "./rig.mjs";
 
-const RUNBOOK = `
+const RELEASE = `
 id: release
 title: Release
 workspace: app
@@ -18,6 +18,16 @@ turns:
   why: {ask: Which ticket is this for?, as: ticket, next: {answered: ship}}
   ship: {run: 'echo "shipped $INPUT_TICKET" >> steps', next: {success: completed}}
 `;
+
+const chore = (_, index) => `  chore${index}: {run: "true", next: {success: chore${index + 1}}}`;
+const UNATTENDED = "workspace: app\npreapproved: [oncall]";
+const RUNBOOKS = {
+  release: RELEASE,
+  chores: `id: chores\n${UNATTENDED}\nstart: chore0\nturns:\n${Array.from({ length: 34 }, chore).join("\n")}
+  chore34: {approve: Are the chores done?, next: {allow: completed, deny: completed}}`,
+  parent: `id: parent\n${UNATTENDED}\nstart: call\nturns: {call: {runbook: child, next: {success: completed}}}`,
+  child: `id: child\n${UNATTENDED}\nstart: greet\nturns: {greet: {run: echo from the child, next: {success: completed}}}`,
+};
 
 let rig;
 let telegram;
@@ -39,8 +49,12 @@ async function request(action, input) {
 
 before(async () => {
   const runbooks = scratch("runbooks");
-  writeFileSync(`${runbooks}/release.yaml`, RUNBOOK);
-  rig = await Rig.start({ sources: ["hosted-workspace", "runbooks"], extensions: { runbooks: { paths: [runbooks] } } });
+  for (const [id, text] of Object.entries(RUNBOOKS)) writeFileSync(`${runbooks}/${id}.yaml`, text);
+  rig = await Rig.start({
+    sources: ["hosted-workspace", "runbooks"],
+    extensions: { runbooks: { paths: [runbooks] } },
+    bridge: { mirror: ["hosted_workspace_process", "chores", "parent"] },
+  });
   ({ telegram, server } = rig);
   oncall = await server.tokenFor("oncall");
   workspace = await launch({ workspace: "app" });
@@ -123,6 +137,44 @@ test("an approval goes before a backlog", async () => {
 
   urgent.deleted = true;
   await rig.tap(LEAD, urgent, "Deny", /Denied by lead/);
+});
+
+test("a process that waits for approval goes first, even with much left to tell", async () => {
+  const shell = (await rig.newestProcess()).id;
+  await rig.quiet();
+  telegram.mute = true;
+  const from = telegram.mark();
+  await server.post(`/processes/${shell}/actions/run_command?wait=30`, { input: { command: "echo earlier" } });
+  await waitUntil(async () => (await server.get("/telegram")).queued >= 3);
+  const { process } = await server.post("/processes?wait=60", { definition: "chores" }, oncall);
+  await waitUntil(() =>
+    sql(server.databaseUrl, "SELECT value FROM records WHERE key = 'state/approvals'").includes(process.id),
+  );
+  await rig.crash(() => {
+    telegram.mute = false;
+  });
+  const gate = await telegram.waitFor(/Are the chores done/, { after: from, button: "Allow" });
+  const earlier = await telegram.waitFor(/echo earlier/, { after: from });
+  // At the tests' rate the outbox can run dry, so only the start of the way to the gate is sure to be first.
+  assert(telegram.messages.find(({ thread }) => thread === gate.thread).id < earlier.id);
+  await rig.tap(LEAD, gate, "Allow", /Completed/);
+});
+
+test("a child is shown with its parent, though the bridge hears of it first", async () => {
+  await rig.quiet();
+  const from = telegram.mark();
+  await rig.crash(() =>
+    server.configure({
+      ...rig.config,
+      extension_loading: { sources: ["local-shell", "hosted-workspace", "runbooks"] },
+      extensions: { ...rig.config.extensions, telegram: undefined },
+    }),
+  );
+  await server.post("/processes?wait=60", { definition: "parent" }, oncall);
+  await rig.crash(() => server.configure(rig.config));
+  const child = await telegram.waitFor(/Exit 0.*\nfrom the child/, { after: from });
+  await waitUntil(() => telegram.topics.filter(({ id, closed }) => id > from && closed).length === 2);
+  assert.match(telegram.topic(child.thread).name, /child/);
 });
 
 test("a runbook is launched, approved and answered, with kill -9 at each step", async () => {
