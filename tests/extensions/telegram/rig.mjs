@@ -7,7 +7,7 @@ import { startTelegram } from "./fake.mjs";
 export const [LEAD, ONCALL, AUDITOR, STRANGER] = [1001, 1002, 1003, 4242];
 
 export class Rig {
-  /** Options: those of startTelegram; `bridge`, more of its configuration; `sources`; `extensions`; `actors`. */
+  /** Options: those of startTelegram; `bridge`, more of its configuration; `sources`, `extensions`, `actors`, `commands`. */
   static async start(options = {}) {
     const rig = new Rig();
     rig.telegram = await startTelegram(options);
@@ -29,7 +29,7 @@ export class Rig {
     rig.config = {
       public_url: "https://ops.example.com/",
       extension_loading: { sources: ["local-shell", ...(options.sources ?? []), "telegram"] },
-      commands: { shell: ["sh", "-c"] },
+      commands: { shell: ["sh", "-c"], ...options.commands },
       actors: {
         lead: { admin: true, telegram_id: LEAD },
         oncall: { telegram_id: ONCALL },

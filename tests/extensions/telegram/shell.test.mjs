@@ -214,6 +214,23 @@ test("a plain group has one current process, and follows its migration", async (
   await rig.ask(ONCALL, "/status", new RegExp(firstId), { thread });
 });
 
+test("a migration that a service message announces is followed, and a gap in output is marked", async (t) => {
+  const rig = await Rig.start({ kind: "group", commands: { log_limit: "1MiB" } });
+  t.after(() => rig.stop());
+  await rig.launchShell();
+  await rig.quiet();
+  rig.telegram.migrate(true);
+  await waitUntil(async () => (await rig.server.get("/telegram")).chatId === rig.telegram.chat.id);
+  const menu = await rig.ask(ONCALL, "/switch", /bring up its topic/);
+  const { thread } = await rig.tap(ONCALL, menu, menu.buttons[0], /Ready on/);
+
+  const { document } = await rig.ask(ONCALL, "/run seq 500000", /As much of stdout/, { thread });
+  const [head, missing, tail] = document.bytes.toString().split(/\n\[(\d+) bytes were not kept\]\n/);
+  const whole = Array.from({ length: 500000 }, (_, index) => `${index + 1}\n`).join("");
+  assert(head && whole.startsWith(head) && tail && whole.endsWith(tail));
+  assert.equal(head.length + Number(missing) + tail.length, whole.length);
+});
+
 test("in a private chat a plain message fills a form, or else runs", async (t) => {
   const rig = await Rig.start({ kind: "private" });
   t.after(() => rig.stop());
