@@ -217,6 +217,15 @@ static void welcome(struct exchange *exchange, const json_t *process)
     exchange_reply(exchange, prose, NULL);
 }
 
+/* The bridge may have crashed before it could welcome the process the first time. */
+static void welcome_again(struct exchange *exchange, const json_t *process)
+{
+    if (!ledger_get(exchange->chat->ledger, FOLLOWED, json_get_text(process, "id")))
+        welcome(exchange, process);
+    else
+        exchange_say(exchange, "You have launched that from this menu already. /launch gives a new one.");
+}
+
 static void refuse(struct exchange *exchange, json_t *draft, const struct error *err)
 {
     const char *message = err->code == ERROR_STALE_TURN
@@ -255,6 +264,8 @@ static void submit(struct exchange *exchange, json_t *draft)
     /* A reused key is this same message, understood otherwise because it has already had its effect. */
     if (answer->error.code && answer->error.code != ERROR_KEY_REUSED)
         refuse(exchange, draft, &answer->error);
+    else if (answer->replayed && text_equal(request.key, exchange->in->button_key))
+        welcome_again(exchange, json_get(answer->body, "process"));
     else if (request.verb == VERB_LAUNCH && answer->body)
         welcome(exchange, json_get(answer->body, "process"));
     else if (exchange->in->kind == INCOMING_PRESS)
@@ -413,7 +424,9 @@ void dialogue_begin(struct exchange *exchange, struct wish wish)
 {
     const struct incoming *in = exchange->in;
     AUTO_JSON *form = json_deep_copy(wish.form);
-    AUTO_JSON *draft = json_pack("{ss ss sI sI ss ss* ss* ss* ss* ss sO* s{} s[]}", "key", in->key, "actor", in->actor,
+    /* A launcher with no questions acts at a single tap, and a double tap must not launch it twice. */
+    const char *key = wish.verb == VERB_LAUNCH && json_array_size(form) == 0 ? in->button_key : in->key;
+    AUTO_JSON *draft = json_pack("{ss ss sI sI ss ss* ss* ss* ss* ss sO* s{} s[]}", "key", key, "actor", in->actor,
                                  "thread", (json_int_t)in->thread, "at", (json_int_t)clock_now_ms(), "verb",
                                  verb_name(wish.verb), "name", wish.name, "node", wish.node, "process", wish.process,
                                  "turn", wish.turn, "label", wish.label, "form", form, "values", "todo");

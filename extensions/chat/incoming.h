@@ -23,4 +23,5 @@ struct incoming {
     bool is_reply;           /* to a message of the bot's */
     /* The button that was pressed, or the first button of the message that this replies to. */
     char data[BUTTON_DATA_SIZE];
+    char button_key[160]; /* the same for every press of that button under that message */
 };

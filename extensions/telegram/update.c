@@ -143,6 +143,9 @@ void update_read(const json_t *item, const struct bot_identity *bot, struct upda
         out->user_id = sender_id(press);
         TEXT_COPY(out->press_id, json_get_text(press, "id"));
         read_data(&out->incoming, json_get_text(press, "data"));
+        snprintf(out->incoming.button_key, sizeof(out->incoming.button_key),
+                 "telegram:%" PRId64 ":%" PRId64 ":%" PRId64 ":%s", bot->id, out->chat_id,
+                 json_get_integer(message, "message_id"), out->incoming.data);
     } else if (message) {
         read_message(message, bot, out);
     }

@@ -177,6 +177,17 @@ test("a child is shown with its parent, though the bridge hears of it first", as
   assert.match(telegram.topic(child.thread).name, /child/);
 });
 
+test("a double tap on a launcher with no fields launches it once", async () => {
+  const count = async () => (await server.get("/processes?definition=child")).items.length;
+  const before = await count();
+  const menu = await rig.ask(ONCALL, "/launch", /What will you launch/);
+  await rig.tap(ONCALL, menu, "child", /Completed/);
+  assert.match(await telegram.press(ONCALL, menu, "child"), /from this menu already/);
+  assert.equal(await count(), before + 1);
+  await rig.tap(ONCALL, await rig.ask(ONCALL, "/launch", /What will you launch/), "child", /Completed/);
+  assert.equal(await count(), before + 2);
+});
+
 test("a runbook is launched, approved and answered, with kill -9 at each step", async () => {
   const from = telegram.mark();
   const next = async (pattern, button) => {
