@@ -31,6 +31,11 @@ static void forget(struct exchange *exchange, const json_t *draft)
     ledger_put(exchange->chat->ledger, DRAFTS, id_of(draft, id), NULL);
 }
 
+static bool has_expired(const json_t *draft)
+{
+    return clock_now_ms() - json_get_integer(draft, "at") > KEPT_FOR_MS;
+}
+
 static const char *asked_name(const json_t *draft)
 {
     return json_string_value(json_array_get(json_get(draft, "todo"), 0));
@@ -357,8 +362,7 @@ void dialogue_continue(struct exchange *exchange, const struct button *button)
     AUTO_FREE char *subject = xasprintf("%s.%" PRId64, id, json_get_integer(draft, "round"));
     bool pressed = exchange->in->kind == INCOMING_PRESS;
 
-    if (!draft || !text_equal(subject, button->subject) ||
-        clock_now_ms() - json_get_integer(draft, "at") > KEPT_FOR_MS) {
+    if (!draft || !text_equal(subject, button->subject) || has_expired(draft)) {
         exchange_say(exchange, "That question is no longer open.");
     } else if (!text_equal(json_get_text(draft, "actor"), exchange->in->actor)) {
         exchange_say(exchange, "That question is for %s.", json_get_text(draft, "actor"));
@@ -392,17 +396,23 @@ bool dialogue_take_text(struct exchange *exchange)
 
     if (!draft)
         return false;
-    take_text(exchange, draft, 0);
+    if (has_expired(draft)) {
+        forget(exchange, draft);
+        exchange_say(exchange, "Your form had expired, so nothing was done. Your next message runs as a command.");
+    } else {
+        take_text(exchange, draft, 0);
+    }
     return true;
 }
 
 bool dialogue_discard_form(struct exchange *exchange)
 {
     const json_t *draft = open_form(exchange);
+    bool was_open = draft && !has_expired(draft);
 
     if (draft)
         forget(exchange, draft);
-    return draft != NULL;
+    return was_open;
 }
 
 static void make_room(struct ledger *ledger)
@@ -415,8 +425,7 @@ static void make_room(struct ledger *ledger)
     json_object_foreach (drafts, id, draft)
         if (!oldest || json_get_integer(draft, "at") < json_get_integer(json_get(drafts, oldest), "at"))
             oldest = id;
-    if (oldest && (json_object_size(drafts) >= DRAFTS_MAX ||
-                   clock_now_ms() - json_get_integer(json_get(drafts, oldest), "at") > KEPT_FOR_MS))
+    if (oldest && (json_object_size(drafts) >= DRAFTS_MAX || has_expired(json_get(drafts, oldest))))
         ledger_put(ledger, DRAFTS, oldest, NULL);
 }
 

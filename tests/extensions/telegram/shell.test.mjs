@@ -1,7 +1,7 @@
 // A local shell from a forum, a plain group and a private chat.
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
-import { waitUntil } from "../../support/node/server.mjs";
+import { sql, waitUntil } from "../../support/node/server.mjs";
 import { AUDITOR, assertInOrder, LEAD, ONCALL, Rig, STRANGER } from "./rig.mjs";
 
 describe("in a forum", () => {
@@ -248,6 +248,12 @@ test("in a private chat a plain message fills a form, or else runs", async (t) =
   await rig.quiet();
   await rig.crash();
   await rig.ask(LEAD, append("tail"), /Held: apps split[\s\S]*echo tail/);
+
+  await rig.tap(LEAD, menu, menu.buttons[0], /optional/);
+  await rig.quiet();
+  const age = `UPDATE records SET value = jsonb_set(value::jsonb, '{at}', '1') WHERE key LIKE 'draft/%'`;
+  await rig.crash(() => sql(rig.server.databaseUrl, age));
+  await rig.ask(LEAD, append("late"), /form had expired/);
   await rig.ask(LEAD, append("next"), /Exit 0/);
   assert.deepEqual(rig.lines("pasted"), ["next"]);
 });
