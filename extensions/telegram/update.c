@@ -83,7 +83,8 @@ static int64_t sender_id(const json_t *message)
     return json_get_integer(json_get(message, "from"), "id");
 }
 
-/* Every message in a topic "replies" to the topic's creation, which the bot wrote. */
+/* Every message in a topic "replies" to the topic's creation, which the bot wrote. The message
+ * that is replied to comes whole, with its buttons; only its own reply_to_message is left out. */
 static void read_reply(const json_t *replied, const struct bot_identity *bot, struct incoming *incoming)
 {
     const json_t *keyboard = json_get(json_get(replied, "reply_markup"), "inline_keyboard");
