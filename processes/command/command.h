@@ -26,7 +26,6 @@ struct command_plan {
      * and is never stored. */
     json_t *environment;
     json_t *secrets;
-    bool inherit_nothing; /* not even PATH, HOME or `pass_env` */
 
     /* An array that goes before the shell: bubblewrap, with `--json-status-fd COMMAND_STATUS_FD`,
      * a pid namespace and a final `--`. It gets the environment above, and must pass it on. */

@@ -32,7 +32,7 @@ static bool add_variables(struct buffer *message, enum order_item item, json_t *
 static bool add_environment(struct buffer *message, const struct command_plan *plan, const struct runner *runner,
                             const char *turn_id, struct error *err)
 {
-    AUTO_JSON *variables = plan->inherit_nothing ? json_object() : json_copy(runner->options.environment);
+    AUTO_JSON *variables = json_copy(runner->options.environment);
     const char *name = NULL;
     const json_t *value = NULL;
 

@@ -122,7 +122,7 @@ static void present_stream(struct buffer *out, const json_t *result, enum stream
     markdown_add_code_block(out, "text", buffer_text(&plain));
 }
 
-static void present_fact(struct buffer *out, const char *label, const char *value)
+void present_fact(struct buffer *out, const char *label, const char *value)
 {
     if (!value)
         return;

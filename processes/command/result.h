@@ -1,6 +1,7 @@
 /* Pure functions that put a command and its result on a turn. */
 #pragma once
 
+#include "engine/base/buffer.h"
 #include "engine/graph/step.h"
 
 enum command_ending {
@@ -24,6 +25,9 @@ struct command_request {
 void command_announce(struct step *step, const char *command);
 /* In `settle` and in `interrupt` alike: sets `result` and `markdown`. The caller takes the edge. */
 enum command_ending command_conclude(struct step *step, const struct command_request *request);
+
+/* One line of a Markdown list, or nothing for a NULL value. */
+void present_fact(struct buffer *out, const char *label, const char *value);
 
 /* These read a turn that was concluded. The first is `result.message`, or NULL. */
 const char *command_message(const struct turn *turn);
