@@ -3,8 +3,11 @@
 #include "processes/command/format/journal.h"
 #include "tests/processes/local_shell/shell.h"
 
+#include <endian.h>
+#include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -13,6 +16,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define ADOPT "{'onRestart': 'adopt'}"
@@ -349,16 +353,31 @@ START_TEST(with_no_descriptors_a_command_is_refused_and_others_finish)
     assert_at(shell_run(server, shell, "true", ""), "result.sequence", "1");
 }
 
-/* A root that cannot signal other users stands in for a user whose command used sudo. */
+/* From here on, a KILL through a pidfd is refused, as it is for a child of sudo. This needs no root. */
+static void forbid_killing(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pidfd_send_signal, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1]) + (BYTE_ORDER == BIG_ENDIAN ? 4 : 0)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SIGKILL, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+
+    ck_assert_int_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    ck_assert_int_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(rules), rules}), 0);
+}
+
 START_TEST(what_cannot_be_stopped_is_named)
 {
     const char *database = postgres_new_database();
 
-    ck_assert_int_eq(prctl(PR_CAPBSET_DROP, CAP_KILL), 0);
+    forbid_killing();
     struct server *server = server_new("main", database, shell_config(""));
     server_start(server);
     const char *shell = shell_open(server, "{}");
-    json_t *turn = shell_begin(server, shell, "setpriv --reuid 65534 sh -c 'echo $$; exec sleep 60' >pid; true", "");
+    json_t *turn = shell_begin(server, shell, "trap '' TERM; setsid sh -c 'echo $$; exec sleep 60' >pid; true", "");
     pid_t survivor = pid_in(textf("%s/pid", server->home));
 
     api_try(server, NULL, textf("/processes/%s/abort", shell), NULL, NULL);
@@ -380,8 +399,5 @@ void add_tests(Suite *suite)
     tcase_add_test(add_case(suite, "sweep"), the_sweep_removes_only_what_is_settled_or_unused);
     tcase_add_test(add_case(suite, "disk"), a_full_disk_costs_output_but_no_result);
     tcase_add_test(add_case(suite, "descriptors"), with_no_descriptors_a_command_is_refused_and_others_finish);
-    if (geteuid() == 0)
-        tcase_add_test(add_case(suite, "survivors"), what_cannot_be_stopped_is_named);
-    else
-        puts("skipped: the test of survivors needs root, to make a process that cannot be signalled");
+    tcase_add_test(add_case(suite, "survivors"), what_cannot_be_stopped_is_named);
 }
