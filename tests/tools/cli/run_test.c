@@ -70,6 +70,10 @@ START_TEST(a_key_runs_once_and_gaps_are_reported)
     ck_assert_uint_eq(count_lines(at_home("runs")), 1);
     script(125, "turnout run --idempotency-key k true");
     assert_contains(script_errors(), "idempotency_key_reused");
+    script(0, "turnout delete --yes %s", text_at(newest_process(), "id"));
+    script(123, "turnout run --idempotency-key k 'echo ran >> runs; echo hi; exit 5'");
+    assert_contains(script_errors(), "(gone)");
+    ck_assert_uint_eq(count_lines(at_home("runs")), 1);
 
     script(0, "turnout run --json seq 500000 > /dev/null");
     const char *kept = script(0, "turnout logs %s", text_at(newest_process(), "id"));

@@ -79,6 +79,9 @@ static int run(struct session *session)
 
         if (session->err.code == ERROR_OUTCOME_UNKNOWN)
             return complain(EXIT_RESULT_UNKNOWN, "to find out, repeat the command with that key as --idempotency-key");
+        /* The key's command was accepted once, so "never started" would invite a second run. */
+        if (session->err.code == ERROR_GONE)
+            return EXIT_RESULT_UNKNOWN;
         return session->err.code == CLIENT_INTERRUPTED ? EXIT_CANCELLED : status;
     }
     if (!turn)
