@@ -30,27 +30,18 @@ static const char *default_cwd(const struct process *process)
     return json_get_text(process->state, "defaultCwd");
 }
 
-/* The facts are {cwd}. */
-static void gather_directory(struct inquiry *inquiry, const char *base, const char *field)
-{
-    const char *given = json_get_text(inquiry->input, field);
-    struct error err = {0};
-    AUTO_FREE char *cwd = given ? directory_resolve(base, given, field, &err) : xstrdup(base);
-
-    if (cwd)
-        inquiry_answer(inquiry, json_pack("{so}", "cwd", json_text(cwd)), NULL);
-    else
-        inquiry_refuse(inquiry, &err);
-}
-
 static void gather_for_launch(struct inquiry *inquiry)
 {
-    gather_directory(inquiry, directory_home(), "defaultCwd");
+    const struct local_shell *shell = inquiry->definition->context;
+
+    directories_gather(shell->directories, inquiry, NULL, "defaultCwd");
 }
 
 static void gather_for_command(struct inquiry *inquiry)
 {
-    gather_directory(inquiry, default_cwd(inquiry->process), "cwd");
+    const struct local_shell *shell = inquiry->definition->context;
+
+    directories_gather(shell->directories, inquiry, default_cwd(inquiry->process), "cwd");
 }
 
 /* Makes {command, cwd, timeoutMs} the input of execute_command. */

@@ -4,7 +4,8 @@
 #include "engine/graph/definition.h"
 
 struct local_shell {
-    json_t *operators; /* names, besides admins; or NULL */
+    json_t *operators;               /* names, besides admins; or NULL */
+    struct directories *directories; /* while the extension runs */
     struct definition definition;
 };
 

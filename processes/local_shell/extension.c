@@ -1,6 +1,7 @@
 #include "engine/extension.h"
 #include "engine/engine.h"
 #include "processes/local_shell/definition.h"
+#include "processes/local_shell/directory.h"
 
 static void free_shell(void *state)
 {
@@ -25,10 +26,22 @@ static void *configure(struct extension *extension, const struct config_node *se
 
 static void start(struct extension *extension)
 {
-    const struct local_shell *shell = extension->state;
+    struct local_shell *shell = extension->state;
     struct error err = {0};
+    bool defined = engine_define(extension->engine, &shell->definition, true, &err);
 
-    extension_done(extension, engine_define(extension->engine, &shell->definition, true, &err) ? NULL : &err);
+    if (defined)
+        shell->directories = directories_new(engine_base(extension->engine));
+    extension_done(extension, defined ? NULL : &err);
+}
+
+static void stop(struct extension *extension)
+{
+    struct local_shell *shell = extension->state;
+
+    directories_free(shell->directories);
+    shell->directories = NULL;
+    extension_done(extension, NULL);
 }
 
 static void reload(struct extension *extension, void *fresh)
@@ -43,6 +56,7 @@ const struct extension_def local_shell_extension = {
     .name = "local-shell",
     .configure = configure,
     .start = start,
+    .stop = stop,
     .reload = reload,
     .free = free_shell,
 };
