@@ -16,6 +16,37 @@
 
 enum { TOKEN_RANDOM_BYTES = 32, TOKEN_MIN_LENGTH = 20, TOKEN_MAX_LENGTH = 200 };
 
+/* The server's own folders are all closed, so an open one is somebody else's. */
+static bool holds_open_folder(const char *state_dir)
+{
+    struct error ignored = {0};
+    AUTO_JSON *names = state_entries(state_dir, &ignored);
+
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", state_dir, json_string_value(json_array_get(names, i)));
+        struct stat status;
+
+        if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && (status.st_mode & (S_IXGRP | S_IXOTH)))
+            return true;
+    }
+    return false;
+}
+
+/* Closing /srv or /var/lib, named by mistake, would break whatever else lives there. */
+static bool close_to_others(const char *state_dir, mode_t mode, struct error *err)
+{
+    bool is_shared = holds_open_folder(state_dir);
+
+    if (is_shared)
+        log_warning("the state directory %s holds other folders, so other users may still list it, though not write "
+                    "to it; give the server a folder of its own with --state-dir",
+                    state_dir);
+    else
+        log_info("closing the state directory %s to other users", state_dir);
+    return chmod(state_dir, is_shared ? mode & 07755 : 0700) == 0 ||
+           error_from_errno(err, "cannot close %s to other users", state_dir);
+}
+
 static bool make_private(const char *state_dir, struct error *err)
 {
     struct stat status;
@@ -33,10 +64,8 @@ static bool make_private(const char *state_dir, struct error *err)
     if (status.st_mode & S_ISVTX)
         return error_set(err, ERROR_CONFIG, "%s is shared between users; name a folder below it with --state-dir",
                          state_dir);
-    if (!(status.st_mode & (S_IRGRP | S_IWGRP | S_IROTH | S_IWOTH)))
-        return true;
-    log_info("closing the state directory %s to other users", state_dir);
-    return chmod(state_dir, 0700) == 0 || error_from_errno(err, "cannot close %s to other users", state_dir);
+    return !(status.st_mode & (S_IRGRP | S_IWGRP | S_IROTH | S_IWOTH)) ||
+           close_to_others(state_dir, status.st_mode, err);
 }
 
 static void refuse_second_server(int lock, const char *state_dir, struct error *err)
