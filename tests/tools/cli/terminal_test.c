@@ -61,7 +61,8 @@ START_TEST(console_edits_remembers_and_cancels)
     ck_assert_int_eq(job_wait(&job), 0);
 
     const char *process = text_at(newest_process(), "id");
-    ck_assert_str_eq(script(3, "printf 'echo piped\\nexit 3\\n' | turnout shell --process %s", process), "piped\n");
+    ck_assert_str_eq(script(3, "printf 'echo piped\\nexit 3\\necho late\\n' | turnout shell --process %s", process),
+                     "piped\n");
     assert_at(newest_process(), "status", "waiting");
 }
 END_TEST

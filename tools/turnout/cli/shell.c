@@ -219,6 +219,18 @@ static int change_directory(struct console *console, const char *target)
                                                                              : session_fail(console->session);
 }
 
+/* A script's `exit 1` must end the script, and not just the fresh shell that would run it. */
+static bool read_exit(const char *line, int *status)
+{
+    int64_t number = *status;
+
+    if (!text_equal(line, "exit") &&
+        !(text_starts_with(line, "exit ") && text_to_integer(line + 4 + strspn(line + 4, " "), &number)))
+        return false;
+    *status = (int)((uint64_t)number & 255);
+    return true;
+}
+
 static void obey(struct console *console, const char *command)
 {
     AUTO_FREE char *line = xstrdup(command + strspn(command, " \t"));
@@ -227,7 +239,7 @@ static void obey(struct console *console, const char *command)
         line[strlen(line) - 1] = '\0';
     AUTO_FREE char *target = cd_target(line);
 
-    if (text_equal(line, "exit") || text_equal(line, "detach")) {
+    if (read_exit(line, &console->status) || text_equal(line, "detach")) {
         console->leaving = true;
         console->keeps_open |= text_equal(line, "detach");
     } else if (target) {
