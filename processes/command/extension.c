@@ -115,6 +115,7 @@ static void ready(struct extension *extension)
     struct runner *runner = extension->state;
 
     runner->sweep = sweep_start(runner->engine, &runner->spools);
+    logs_sweep(runner->logs, runner->engine);
 }
 
 static void reload(struct extension *extension, void *fresh)

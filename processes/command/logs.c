@@ -5,6 +5,8 @@
 #include "engine/base/json.h"
 #include "engine/base/log.h"
 #include "engine/base/subprocess.h"
+#include "engine/upkeep.h"
+#include "processes/command/spool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -108,6 +110,22 @@ void logs_remove(struct logs *logs, const char *process_id)
         return;
     json_push(logs->doomed, json_string_nocheck(folder));
     remove_next(logs);
+}
+
+/* After a failure, the next start looks again. */
+static void on_deleted_found(void *logs, json_t *rows, const struct error *err)
+{
+    (void)err;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        logs_remove(logs, json_get_text(json_array_get(rows, i), "id"));
+}
+
+void logs_sweep(struct logs *logs, struct engine *engine)
+{
+    AUTO_JSON *process_ids = folder_ids(logs->path, "prc");
+
+    if (json_array_size(process_ids) > 0)
+        upkeep_find_deleted(engine, process_ids, on_deleted_found, logs);
 }
 
 void logs_free(struct logs *logs)

@@ -5,6 +5,7 @@
 #include "engine/base/error.h"
 #include "processes/command/format/journal.h"
 
+struct engine;
 struct event_base;
 struct logs;
 
@@ -18,3 +19,6 @@ bool log_read(const char *path, enum stream stream, int64_t offset, size_t limit
 int64_t log_length(const char *path, enum stream stream);
 /* Removes a process's logs, in the background. */
 void logs_remove(struct logs *logs, const char *process_id);
+/* Removes those of deleted processes, which a crash can leave. The logs of a process that the database merely
+ * does not know, as after a restore, are evidence and stay. */
+void logs_sweep(struct logs *logs, struct engine *engine);

@@ -4,6 +4,7 @@
 #include "engine/base/log.h"
 #include "engine/base/text.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -35,6 +36,19 @@ void spool_folder_close(struct spool_folder *folder)
     fd_close(&folder->fd);
     free(folder->path);
     folder->path = NULL;
+}
+
+json_t *folder_ids(const char *path, const char *prefix)
+{
+    json_t *ids = json_array();
+    DIR *listing = opendir(path);
+
+    for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));)
+        if (id_is_valid(entry->d_name, prefix))
+            json_push(ids, json_text(entry->d_name));
+    if (listing)
+        closedir(listing);
+    return ids;
 }
 
 static void spool_init(struct spool *spool, const struct spool_folder *folder, const char *turn_id)

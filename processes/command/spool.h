@@ -3,6 +3,7 @@
 
 #include "engine/base/error.h"
 #include "engine/base/id.h"
+#include "engine/base/json.h"
 #include "processes/command/format/journal.h"
 
 struct spool_folder {
@@ -32,6 +33,8 @@ struct evidence {
 
 MUST_CHECK bool spool_folder_open(struct spool_folder *folder, const char *state_dir, struct error *err);
 void spool_folder_close(struct spool_folder *folder);
+/* The names in a folder that are ids with that prefix; none if it cannot be read. */
+json_t *folder_ids(const char *path, const char *prefix);
 
 /* Prepares a new spool, and locks it. On failure nothing is left. */
 MUST_CHECK bool spool_create(struct spool *spool, const struct spool_folder *folder, const char *turn_id,

@@ -4,8 +4,6 @@
 #include "engine/engine.h"
 #include "engine/request.h"
 
-#include <dirent.h>
-
 struct sweep {
     struct engine *engine;
     const struct spool_folder *folder;
@@ -64,14 +62,8 @@ static void ask_next(struct sweep *sweep)
 struct sweep *sweep_start(struct engine *engine, const struct spool_folder *folder)
 {
     struct sweep *sweep = NEW(struct sweep);
-    DIR *listing = opendir(folder->path);
 
-    *sweep = (struct sweep){.engine = engine, .folder = folder, .turn_ids = json_array()};
-    for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));)
-        if (id_is_valid(entry->d_name, "trn") && !engine_has_work(engine, entry->d_name))
-            json_push(sweep->turn_ids, json_text(entry->d_name));
-    if (listing)
-        closedir(listing);
+    *sweep = (struct sweep){.engine = engine, .folder = folder, .turn_ids = folder_ids(folder->path, "trn")};
     ask_next(sweep);
     return sweep;
 }

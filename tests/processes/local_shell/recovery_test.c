@@ -258,7 +258,13 @@ START_TEST(the_sweep_removes_only_what_is_settled_or_unused)
     ck_assert_int_eq(link(spool_of(server, settled.turn), scratch("kept")), 0);
     gate_open(&settled);
     turn_ended(server, settled.turn);
+    char unknown[ID_SIZE];
+    id_new("prc", unknown);
+    const char *owners[] = {unknown, text_at(settled.turn, "processId"), shell_open(server, "{}")};
+    ck_assert_int_eq(http(server, (struct exchange){"DELETE", textf("/processes/%s", owners[2])}).status, 204);
     server_stop(server);
+    for (size_t i = 0; i < COUNT_OF(owners); i++)
+        ck_assert_int_eq(mkdir(textf("%s/logs/%s", server->state_dir, owners[i]), 0700), 0);
     ck_assert_int_eq(link(scratch("kept"), spool_of(server, settled.turn)), 0);
     for (size_t i = 0; i < COUNT_OF(ids); i++) {
         id_new("trn", ids[i]);
@@ -272,6 +278,10 @@ START_TEST(the_sweep_removes_only_what_is_settled_or_unused)
     WAIT_UNTIL(!file_exists(spool_of(server, settled.turn)) && !file_exists(paths[2]));
     WAIT_UNTIL(strstr(server_log(server), ids[0]) && strstr(server_log(server), ids[1]));
     ck_assert(file_exists(paths[0]) && file_exists(paths[1]));
+    WAIT_UNTIL(!file_exists(textf("%s/logs/%s", server->state_dir, owners[2])));
+    server_stop(server);
+    for (size_t i = 0; i < 2; i++)
+        ck_assert(file_exists(textf("%s/logs/%s", server->state_dir, owners[i])));
 }
 
 /* In a mount namespace of the test's own, which its server inherits. */
