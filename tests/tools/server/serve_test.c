@@ -35,7 +35,11 @@ START_TEST(first_start_makes_private_state_that_lasts)
     write_file(token_path, "short\n");
     assert_contains(refusal_of(server), "delete it to get a new token");
     unlink(token_path);
+    const char *neighbour = textf("%s/neighbour", server->state_dir);
+    ck_assert(mkdir(neighbour, 0) == 0 && chmod(neighbour, 0755) == 0 && chmod(server->state_dir, 0777) == 0);
     server_start(server);
+    ck_assert_uint_eq(mode_of(server->state_dir), 0755);
+    assert_contains(server_log(server), "a folder of its own");
     api_get(server, NULL, "/me");
     ck_assert_int_eq(http(server, (struct exchange){"GET", "/me", first_token}).status, 401);
 }
