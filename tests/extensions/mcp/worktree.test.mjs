@@ -1,21 +1,10 @@
 // The worktree tools, which need git and the sandbox.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { test } from "node:test";
-import { findProgram, scratch, skipWithout, startServer } from "../../support/node/server.mjs";
+import { startServer } from "../../support/node/server.mjs";
 import { connectAgent } from "./agent.mjs";
-
-const skip = skipWithout("git and bwrap", findProgram("git") && findProgram("bwrap"));
-
-function newRepository() {
-  const cwd = scratch("app");
-  writeFileSync(`${cwd}/a.txt`, "one\n");
-  const commit = "git -c user.name=t -c user.email=t@example.com commit -qm start";
-  execFileSync("sh", ["-c", `git init -q && git add . && ${commit}`], { cwd, stdio: "ignore" });
-  if (process.getuid() === 0) execFileSync("chown", ["-R", "65534:65534", cwd]);
-  return cwd;
-}
+import { newRepository, skip } from "./repository.mjs";
 
 test("an agent's changes land only through an approved apply_changes", { skip }, async (context) => {
   const app = newRepository();

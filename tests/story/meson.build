@@ -1,0 +1,1 @@
+node_programs += {'name': 'story', 'script': files('story.test.mjs')}
