@@ -12,6 +12,7 @@
 /* The target that ends a process. */
 #define COMPLETED "completed"
 
+struct engine;
 struct fences;
 struct step;
 struct work_def;
@@ -23,6 +24,9 @@ enum capability { CAN_APPROVE = 1, CAN_ANSWER = 2 };
 struct world {
     const struct access *access;
     const struct fences *fences;
+    /* One of this node's processes, if it is in memory. One whose work is under way always is. */
+    const struct process *(*peek)(const struct engine *engine, const char *process_id);
+    const struct engine *engine; /* for `peek` */
 };
 
 /* Someone's wish to do something, for `authorize` and `gate`. These also draw each process's
