@@ -9,6 +9,8 @@
 
 enum stage { STAGE_SET_UP, STAGE_USER, STAGE_DIRECTORY, STAGE_PROGRAM };
 
+enum { DIRECTORY_PATIENCE_SECONDS = 10 };
+
 /* The child leaves this in the memory that it shares with its parent. */
 static volatile struct {
     enum stage stage;
@@ -36,6 +38,20 @@ static bool switch_user(uid_t uid, gid_t gid)
            setgid(gid) == 0 && setuid(uid) == 0;
 }
 
+/* A mount that hangs would hold the child, and through vfork its supervisor, so an alarm kills the child. The
+ * failure is noted beforehand, or that death would pass for the command's own. */
+static bool enter_directory(const char *directory)
+{
+    failure.stage = STAGE_DIRECTORY;
+    failure.code = ETIMEDOUT;
+    alarm(DIRECTORY_PATIENCE_SECONDS);
+    if (chdir(directory) != 0)
+        return false;
+    alarm(0);
+    failure.code = 0;
+    return true;
+}
+
 /* Returns the stage that failed. Every other descriptor closes on exec, and no signal has a handler. */
 static enum stage become(const struct order *order, const int outputs[3])
 {
@@ -43,7 +59,7 @@ static enum stage become(const struct order *order, const int outputs[3])
         return STAGE_SET_UP;
     if (order->terms.uid >= 0 && !switch_user((uid_t)order->terms.uid, (gid_t)order->terms.gid))
         return STAGE_USER;
-    if (chdir(order->directory) != 0)
+    if (!enter_directory(order->directory))
         return STAGE_DIRECTORY;
     execvpe(order->arguments[0], (char *const *)order->arguments, (char *const *)order->variables);
     return STAGE_PROGRAM;
