@@ -50,8 +50,6 @@ static enum turn_ending command_ending(const json_t *turn, const json_t *result)
     const json_t *started = json_get(result, "started");
     bool took_no_edge = text_equal(json_get_text(turn, "status"), "failed");
     bool was_stopped = json_get(result, "message") && json_get(turn, "stopReason");
-    bool ran_out_of_time =
-        json_get(result, "message") && json_get_integer(result, "durationMs") >= json_get_integer(result, "timeoutMs");
 
     if (json_is_false(started))
         return was_stopped_by_someone(turn) ? ENDING_CANCELLED : ENDING_NEVER_STARTED;
@@ -60,7 +58,7 @@ static enum turn_ending command_ending(const json_t *turn, const json_t *result)
         return ENDING_UNKNOWN;
     if (json_get_boolean(result, "cancelled"))
         return ENDING_CANCELLED;
-    if (member_is_one_of(turn, "outcome", STRINGS("command_timed_out", "timeout")) || (took_no_edge && ran_out_of_time))
+    if (json_get_boolean(result, "timedOut"))
         return ENDING_TIMED_OUT;
     if (json_get(result, "signal"))
         return ENDING_SIGNALLED;

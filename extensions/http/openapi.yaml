@@ -612,6 +612,7 @@ components:
         signal: {type: [string, "null"], examples: [SIGKILL]}
         durationMs: *maybeCount
         timeoutMs: *count
+        timedOut: *flag
         cancelled: *flag
         leftRunning: *flag
         stdout: &tail {type: string, description: "The last 128 KiB, with U+FFFD for NUL and invalid bytes"}

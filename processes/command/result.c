@@ -92,6 +92,7 @@ static json_t *result_of(const struct step *step, const struct command_request *
     copy_member(result, report, "signal");
     copy_member(result, report, "durationMs");
     json_put(result, "timeoutMs", json_integer(request->timeout_ms));
+    json_put(result, "timedOut", json_boolean(ending == COMMAND_TIMED_OUT));
     json_put(result, "cancelled", json_boolean(ending == COMMAND_CANCELLED));
     json_put(result, "leftRunning", json_boolean(json_get_boolean(report, "leftRunning")));
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)

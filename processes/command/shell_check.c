@@ -55,10 +55,10 @@ static void on_probed(void *arg, struct subprocess_result *result)
     struct shell_check *check = arg;
 
     check->probe = NULL;
-    check->manner = (struct shell_manner){.duration_ms = result->duration_ms,
-                                          .is_slow = result->duration_ms >= SLOW_MS,
-                                          .was_killed = result->exit_code < 0,
-                                          .prints = result->output.length + result->errors.length > 0};
+    check->manner = (struct shell_manner){
+        .duration_ms = result->duration_ms,
+        .is_slow = result->duration_ms >= SLOW_MS,
+        .was_killed = result->exit_code<0, .prints = result->output.length + result->errors.length> 0};
     if (result->exit_code != PROBE_EXIT_CODE && result->exit_code >= 0) {
         check->fault = describe_fault(result);
         log_error("commands are refused, because %s", check->fault);

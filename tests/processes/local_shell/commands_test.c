@@ -176,6 +176,7 @@ START_TEST(a_timeout_reaches_every_descendant)
 
         assert_at(turn, "outcome", "command_timed_out");
         assert_at(turn, "result.stdout", "");
+        assert_at(turn, "result.timedOut", "true");
         assert_at(turn, "result.leftRunning", "false");
     }
     for (const char *const *name = STRINGS("deaf", "session", "group", "orphan", "unwatched"); *name; name++)
@@ -191,6 +192,7 @@ START_TEST(a_daemon_lives_on_and_can_still_write)
 
     assert_at(turn, "outcome", "command_finished");
     assert_at(turn, "result.stdout", "started\n");
+    assert_at(turn, "result.timedOut", "false");
     assert_at(turn, "result.leftRunning", "true");
     server_stop(server);
     write_file(textf("%s/go", server->home), "\n");
