@@ -12,7 +12,10 @@ export const skip = skipWithout("chromium", executablePath);
 
 export const ACTORS = { lead: { admin: true }, oncall: {}, auditor: {}, agent: { bot: true } };
 
-export const RUNBOOK = `id: release
+/** Shell text that logs a step, and stays for as long as a test holds it back with a file. */
+const step = (name) => `echo ${name} >> steps; while [ -e hold-${name} ]; do sleep 0.05; done`;
+
+const RUNBOOK = `id: release
 title: Release the app
 description: Build, get a sign-off, ship, then check.
 workspace: app
@@ -22,11 +25,11 @@ inputs:
   target: {type: choice, choices: [staging, production], default: staging}
 start: build
 turns:
-  build: {run: 'echo "built $INPUT_VERSION"', next: {success: gate}}
+  build: {run: 'echo "built $INPUT_VERSION"; ${step("build")}', next: {success: gate}}
   gate: {approve: Ship this build?, next: {allow: why, deny: completed}}
   why: {ask: Which ticket is this for?, as: ticket, next: {answered: ship}}
-  ship: {run: 'echo "$INPUT_TARGET $INPUT_TICKET" | tee -a shipped', next: {success: settle, failure: build}}
-  settle: {wait: 1s, next: {elapsed: check}}
+  ship: {run: 'echo "$INPUT_TARGET $INPUT_TICKET" | tee -a shipped; ${step("ship")}', next: {success: settle, failure: build}}
+  settle: {wait: 2s, next: {elapsed: check}}
   check: {runbook: smoke, next: {success: completed}}
 `;
 
@@ -36,7 +39,7 @@ workspace: app
 preapproved: [oncall]
 start: probe
 turns:
-  probe: {run: echo healthy, next: {success: completed}}
+  probe: {run: 'echo healthy; ${step("probe")}', next: {success: completed}}
 `;
 
 /** A configuration with a local shell and, given a folder, a workspace and runbooks. */

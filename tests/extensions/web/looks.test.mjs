@@ -127,6 +127,13 @@ describe("how the console looks", { skip }, () => {
     await rig.server.start();
     await button(page, "lead's menu").click();
     faults.push(...(await inspect(page, "menu")));
+    await button(page, "Light").click();
+    await page.reload();
+    await button(page, "lead's menu").click();
+    const background = await page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+    assert.equal(background, "rgb(246, 245, 241)", "a chosen theme outlasts the page, and beats the system's dark one");
+    await button(page, "Match the system").click();
+    await button(page, "lead's menu").click();
     await button(page, "Sign out").click();
     await see(page, "Sign in to Turnout");
     faults.push(...(await inspect(page, "sign-in")));

@@ -1,7 +1,7 @@
 // The console with a hosted workspace and runbooks: approvals, files, recovery, and an admin's pages.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { after, before, describe } from "node:test";
 import { scratch, startServer, waitUntil } from "../../support/node/server.mjs";
 import { button, configuration, confirm, contents, go, lastCommand, linesOf, Rig, run, see, skip } from "./browser.mjs";
@@ -119,6 +119,14 @@ async function diffsAndFiles() {
 }
 
 async function runbook() {
+  const restart = () => rig.server.kill().then(() => rig.server.start());
+  const restartDuring = async (step) => {
+    await waitUntil(() => contents(`${folder}/steps`).includes(step), step);
+    await restart();
+    rmSync(`${folder}/hold-${step}`);
+  };
+  for (const step of ["build", "ship", "probe"]) writeFileSync(`${folder}/hold-${step}`, "");
+
   const page = await rig.open("oncall");
   await page.getByRole("link", { name: "Release the app" }).click();
   await page.locator("[name=version]").fill("latest");
@@ -128,15 +136,24 @@ async function runbook() {
   await page.locator("[name=target]").selectOption("production");
   await button(page, "Launch").click();
   await see(page, "built v1.2");
+  await restartDuring("build");
   await see(page, "Ship this build?");
+  await restart();
 
-  const approver = await rig.open("lead", new URL(page.url()).hash.slice(1));
+  const route = new URL(page.url()).hash.slice(1);
+  const approver = await rig.open("lead", route);
   await button(approver, "Allow").click();
   await see(page, "Which ticket is this for?");
   await page.locator("[name=text]").fill("OPS-7");
+  await restart(); // What was typed outlasts it.
   await page.locator(".needs-person .primary").click();
+  await restartDuring("ship");
+  await waitUntil(async () => (await rig.server.get(route)).selectedTurn !== "ship");
+  await restart();
+  await restartDuring("probe");
   await see(page.locator(".page-header"), "Completed");
   assert.equal(contents(`${folder}/shipped`), "production OPS-7\n");
+  assert.equal(contents(`${folder}/steps`), "build\nship\nprobe\n");
   assert.equal(await page.locator(".node.selected").getAttribute("data-turn"), "completed");
 
   await page.getByRole("link", { name: "Open the child process" }).click();
@@ -240,7 +257,7 @@ describe("the console with a workspace", { skip }, () => {
 
   rig.test("a second actor allows or denies, and both pages follow", approval);
   rig.test("edits and a worktree's changes show their diff, and files read as text", diffsAndFiles);
-  rig.test("a runbook goes through every kind of turn", runbook);
+  rig.test("a runbook goes through every kind of turn, with a kill -9 in each", runbook);
   rig.test("after kill -9, recovery shows the evidence and the next step", recovery);
   rig.test("an admin makes and revokes tokens, and reads the audit trail", tokensAndAudit);
   rig.test("launching on another node, and retiring it", anotherNode);
