@@ -40,6 +40,7 @@ foreach part : [
   'story',
   'nodes',
   'crash',
+  'properties',
   'fuzz',
   'bench',
 ]
