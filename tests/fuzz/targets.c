@@ -1,0 +1,31 @@
+#include "tests/fuzz/targets.h"
+
+#include <stdio.h>
+
+const struct fuzz_target fuzz_targets[] = {
+    {"config", fuzz_config}, {"json", fuzz_json},         {"mask", fuzz_mask},
+    {"order", fuzz_order},   {"output", fuzz_output},     {"runbook", fuzz_runbook},
+    {"spool", fuzz_spool},   {"telegram", fuzz_telegram}, {0},
+};
+
+const char *fuzz_folder;
+
+void fuzz_fail(const char *condition, const char *file, int line)
+{
+    fprintf(stderr, "%s:%d: expected %s\n", file, line, condition);
+    abort();
+}
+
+bool same_bytes(const struct buffer *buffer, const char *bytes, size_t length)
+{
+    return buffer->length == length && (length == 0 || memcmp(buffer->data, bytes, length) == 0);
+}
+
+void expect_located(const struct error *err, const char *file, size_t length)
+{
+    char *cause = NULL;
+
+    EXPECT(err->code == ERROR_CONFIG && text_starts_with(err->message, file) && err->message[strlen(file)] == ':');
+    unsigned long line = strtoul(err->message + strlen(file) + 1, &cause, 10);
+    EXPECT(line <= length + 2 && strlen(cause) > 2);
+}
