@@ -255,27 +255,18 @@ static void command_enter(struct step *step)
                         !json_get(step->process->memo, "worktree"));
 }
 
-static void leave_command(struct step *step, enum run_ending ending)
+static void command_settle(struct step *step)
 {
     static const char *const outcomes[] = {[RUN_FINISHED] = "command_finished",
                                            [RUN_TIMED_OUT] = "command_timed_out",
                                            [RUN_CANCELLED] = "command_cancelled",
                                            [RUN_ERROR] = "runner_error",
                                            [RUN_UNPROVEN] = "unproven"};
+    enum run_ending ending = workspace_run_settle(step);
 
     if (ending != RUN_UNPROVEN)
         step_set_state(step, "pendingCommand", NULL);
     step_take(step, outcomes[ending]);
-}
-
-static void command_settle(struct step *step)
-{
-    leave_command(step, workspace_run_settle(step));
-}
-
-static void command_interrupt(struct step *step)
-{
-    leave_command(step, workspace_run_interrupt(step));
 }
 
 static void edit_enter(struct step *step)
@@ -389,7 +380,7 @@ static const struct turn_def turns[] = {
      .work = &workspace_run_work.def,
      .enter = command_enter,
      .settle = command_settle,
-     .interrupt = command_interrupt,
+     .interrupt = command_settle,
      .edges = EDGES({"command_finished", CONSOLE}, {"command_timed_out", CONSOLE}, {"command_cancelled", CONSOLE},
                     {"runner_error", CONSOLE}, {"unproven", TO("recovery_blocked")})},
     {.name = "apply_edit",

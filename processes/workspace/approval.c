@@ -2,6 +2,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/display.h"
+#include "processes/command/result.h"
 
 const struct field approval_form[] = {
     {.name = "note", .type = FIELD_TEXT, .label = "Note", .max_bytes = 4 * KIB},
@@ -103,15 +104,6 @@ static json_t *shown_with(void (*add)(struct buffer *out, const char *bytes, siz
     return json_text(buffer_text(&shown));
 }
 
-static void add_item(struct buffer *out, const char *label, const char *text)
-{
-    if (!text)
-        return;
-    buffer_printf(out, "- %s: ", label);
-    markdown_add_code_span(out, text);
-    buffer_add_char(out, '\n');
-}
-
 static json_t *describe_in_markdown(const json_t *request)
 {
     const char *command = json_get_text(request, "command");
@@ -123,9 +115,9 @@ static json_t *describe_in_markdown(const json_t *request)
         markdown_add_code_block(&out, command ? "sh" : "diff", command ? command : diff);
         buffer_add_char(&out, '\n');
     }
-    add_item(&out, "Requester", json_get_text(request, "requester"));
-    add_item(&out, "Reason", json_get_text(request, "reason"));
-    add_item(&out, "Directory", json_get_text(request, "cwd"));
+    present_fact(&out, "Requester", json_get_text(request, "requester"));
+    present_fact(&out, "Reason", json_get_text(request, "reason"));
+    present_fact(&out, "Directory", json_get_text(request, "cwd"));
     if (json_get(request, "timeoutMs"))
         buffer_printf(&out, "- Timeout: %.10g s\n", json_get_number(request, "timeoutMs") / 1000);
     if (text_equal(json_get_text(request, "sandbox"), sandbox_names[SANDBOX_NONE]))

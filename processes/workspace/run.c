@@ -141,8 +141,3 @@ enum run_ending workspace_run_settle(struct step *step)
                   remains ? json_incref(remains) : json_object());
     return RUN_UNPROVEN;
 }
-
-enum run_ending workspace_run_interrupt(struct step *step)
-{
-    return workspace_run_settle(step);
-}

@@ -1,9 +1,9 @@
 /* A command in a workspace: its sandbox, secrets, fence and recovery. A turn runs one like this:
  *
  *   {.work = &workspace_run_work.def, .enter = (calls workspace_run_enter),
- *    .settle = (calls workspace_run_settle), .interrupt = (calls workspace_run_interrupt)}
+ *    .settle = (calls workspace_run_settle), .interrupt = (the same)}
  *
- * The last two record `result` and `markdown`, and leave the choice of the edge to the caller. */
+ * workspace_run_settle records `result` and `markdown`, and leaves the choice of the edge to the caller. */
 #pragma once
 
 #include "processes/command/command.h"
@@ -28,4 +28,3 @@ json_t *workspace_run_order(const struct workspace *workspace, const char *comma
 /* Keeps the order and sets `summary`. With `claim_fence`, the turn queues for the workspace's fence. */
 void workspace_run_enter(struct step *step, const json_t *order, int64_t sequence, bool claim_fence);
 enum run_ending workspace_run_settle(struct step *step);
-enum run_ending workspace_run_interrupt(struct step *step);
