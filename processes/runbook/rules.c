@@ -146,21 +146,35 @@ static bool gate_retry(const struct attempt *attempt, struct error *err)
     return require_steering(attempt, err);
 }
 
-/* Stopping would only wait for that recovery. A fence that the process holds alone can be blocked by
- * none but its descendants; otherwise only the child itself can be recognised. */
-static bool refuse_if_child_is_blocked(const struct attempt *attempt, struct error *err)
+/* A blocked process has no work under way, so it may have left memory; its place in a fence has not. */
+static bool blocks_a_fence(const struct attempt *attempt, const char *id)
 {
-    const struct process *process = attempt->process;
-    const json_t *turn = definition_turn(attempt->definition, process->turn.name)->context;
-    const struct revision *child = revision_child(revision_from(attempt->definition), turn);
-    const struct workspace *workspace = child && turn_is_under_way(&process->turn) ? find_workspace(child) : NULL;
-    const char *blocker = workspace ? fences_blocker(attempt->world->fences, workspace->label) : NULL;
+    AUTO_FREE const struct revision **family = revision_family(revision_from(attempt->definition), true);
 
-    if (!blocker || !(is_fenced(process) || text_equal(blocker, json_get_text(process->memo, "childId"))))
-        return true;
-    return error_set(err, ERROR_RECOVERY_BLOCKED,
-                     "the recovery of its child %s is blocked until someone resolves it; see `turnout recovery`",
-                     blocker);
+    for (size_t i = 0; family[i]; i++) {
+        const struct workspace *workspace = find_workspace(family[i]);
+
+        if (workspace && text_equal(fences_blocker(attempt->world->fences, workspace->label), id))
+            return true;
+    }
+    return false;
+}
+
+/* Stopping would only wait for that recovery. */
+static bool refuse_if_descendant_is_blocked(const struct attempt *attempt, struct error *err)
+{
+    const struct world *world = attempt->world;
+
+    for (const struct process *process = attempt->process; process && turn_is_under_way(&process->turn);) {
+        const char *id = json_get_text(process->memo, "childId");
+
+        process = id ? world->peek(world->engine, id) : NULL;
+        if (process ? text_equal(process->attention, "recovery") : id && blocks_a_fence(attempt, id))
+            return error_set(
+                err, ERROR_RECOVERY_BLOCKED,
+                "the recovery of its child %s is blocked until someone resolves it; see `turnout recovery`", id);
+    }
+    return true;
 }
 
 bool runbook_gate(const struct attempt *attempt, struct error *err)
@@ -170,7 +184,7 @@ bool runbook_gate(const struct attempt *attempt, struct error *err)
     if (attempt->verb == VERB_ACT && text_equal(attempt->action, "retry"))
         return gate_retry(attempt, err);
     if (attempt->verb == VERB_CANCEL || attempt->verb == VERB_ABORT)
-        return refuse_if_child_is_blocked(attempt, err);
+        return refuse_if_descendant_is_blocked(attempt, err);
     return approval_gate(attempt, err);
 }
 

@@ -50,6 +50,7 @@ START_TEST(an_unproven_command_blocks_until_it_is_resolved)
     put_runbook("sole",
                 "preapproved: [oncall]\nexclusive: true\nturns: {call: {runbook: wary, next: {success: completed}}}");
     put_runbook("shared", "preapproved: [oncall]\nturns: {call: {runbook: wary, next: {success: completed}}}");
+    put_runbook("above", "preapproved: [oncall]\nturns: {call: {runbook: shared, next: {success: completed}}}");
     put_runbook("stubborn", "preapproved: [oncall]\n"
                             "turns:\n"
                             "  lose:\n"
@@ -71,8 +72,9 @@ START_TEST(an_unproven_command_blocks_until_it_is_resolved)
     assert_at(at_rest(parent), "status", "completed");
     ck_assert_str_eq(ran(), "lost\nlook\n");
 
-    parent = launch("oncall", "shared", "{}");
-    child = at_turn(child_of(parent, "call"), "recovery_blocked", "waiting");
+    parent = launch("oncall", "above", "{}");
+    child = at_turn(child_of(child_of(parent, "call"), "call"), "recovery_blocked", "waiting");
+    assert_at(child_of(parent, "call"), "can", "[\"rename\"]");
     assert_refused(api_try(site, NULL, textf("/processes/%s/abort", text_at(parent, "id")), NULL, "{}"), 409,
                    "recovery_blocked");
     act("admin", child, "resolve", force);
