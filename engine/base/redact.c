@@ -184,3 +184,15 @@ json_t *redact_arguments(const json_t *arguments)
     }
     return shown;
 }
+
+void redact_add_arguments(const json_t *arguments)
+{
+    AUTO_JSON *shown = redact_arguments(arguments);
+
+    for (size_t i = 0; i < json_array_size(arguments); i++) {
+        const char *text = json_string_value(json_array_get(shown, i));
+
+        if (text_ends_with(text, REDACTED))
+            redact_add_secret(json_string_value(json_array_get(arguments, i)) + strlen(text) - strlen(REDACTED));
+    }
+}

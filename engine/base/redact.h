@@ -12,6 +12,8 @@
 void redact_add_secret(const char *value);
 /* The same for a configured variable, if the policy hides its value. */
 void redact_add_setting(const char *name, const char *value);
+/* The same for a program's configured arguments. */
+void redact_add_arguments(const json_t *arguments);
 
 /* Hides the values added above, and credentials known by their shape: Turnout's and Telegram's tokens,
  * a URL's password, "Bearer …" and "password=…". The log and the API's errors go through this by

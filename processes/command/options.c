@@ -1,5 +1,6 @@
 #include "processes/command/options.h"
 
+#include "engine/base/redact.h"
 #include "engine/base/text.h"
 
 #include <unistd.h>
@@ -31,9 +32,13 @@ static bool read_environment(const struct config_node *list, json_t **out, struc
 
     if (!config_texts(list, &passed, err))
         return false;
-    for (size_t i = 0; i < config_count(list); i++)
-        if (!is_variable_name(list->items[i]->text))
+    for (size_t i = 0; i < config_count(list); i++) {
+        const char *name = list->items[i]->text;
+
+        if (!is_variable_name(name))
             return config_fail(list->items[i], err, "pass_env lists the names of variables, such as SSH_AUTH_SOCK");
+        redact_add_setting(name, getenv(name));
+    }
     *out = inherit(passed);
     return true;
 }
@@ -43,6 +48,7 @@ static bool read_shell(const struct config_node *list, json_t **out, struct erro
     *out = json_strings(STRINGS("bash", "-lc"));
     if (!config_texts(list, out, err))
         return false;
+    redact_add_arguments(*out);
     return json_array_size(*out) >= 2 ||
            config_fail(list, err, "shell must be a program and its option for a command, such as [bash, -lc]");
 }

@@ -41,6 +41,9 @@ START_TEST(configured_values_are_hidden_by_name_or_length)
     ck_assert_str_eq(keep_text(redact_text("UTC ééééééé eu-west1-b\nsecond line, hunt")),
                      "UTC ééééééé [redacted], [redacted]");
 
+    redact_add_arguments(keep_json(quoted_json("['/bin/bash', '--rcfile=/etc/own.rc', '--noprofile', 'long-word']")));
+    ck_assert_str_eq(keep_text(redact_text("/bin/bash --noprofile: /etc/own.rc: long-word")),
+                     "/bin/bash --noprofile: [redacted]: [redacted]");
     ck_assert_str_eq(redact_setting("TZ", "UTC"), "UTC");
     ck_assert_str_eq(redact_setting("TZ", "Europe/Oslo"), REDACTED);
     ck_assert_str_eq(redact_setting("api_key", "1"), REDACTED);

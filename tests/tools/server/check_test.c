@@ -100,12 +100,37 @@ START_TEST(the_documented_example_is_valid_until_a_runbook_breaks)
 }
 END_TEST
 
+START_TEST(the_preview_hides_credentials_and_long_values)
+{
+    mkdir(scratch("app"), 0755);
+    const char *config = textf("database_url: postgresql://ops:pw@db/turnout\n"
+                               "commands: {shell: [bash, --rcfile, /etc/private.rc, -c]}\n"
+                               "extension_loading: {sources: [hosted-workspace]}\n"
+                               "extensions: {hosted-workspace: {files_enabled: true, workspaces: {app: {\n"
+                               "  path: %s, sandbox: none, secrets: {KEY: {env: PRODUCTION_KEY}},\n"
+                               "  env: {TZ: UTC, REGION: eu-west1, API_KEY: x}}}}}\n",
+                               scratch("app"));
+    struct cli_result shown = check(config, "--show");
+    json_t *preview = keep_json(json_loads(shown.output, 0, NULL));
+
+    ck_assert_msg(shown.status == 0, "%s", shown.errors);
+    assert_at(preview, "listen", "127.0.0.1:7420");
+    assert_at(preview, "database_url", "postgresql://ops:[redacted]@db/turnout");
+    assert_at(preview, "commands.shell", "[\"bash\",\"--rcfile\",\"[redacted]\",\"-c\"]");
+    assert_at(preview, "extensions.hosted-workspace.workspaces.app.secrets.KEY.env", "PRODUCTION_KEY");
+    assert_at(preview, "extensions.hosted-workspace.workspaces.app.env",
+              "{\"TZ\":\"UTC\",\"REGION\":\"[redacted]\",\"API_KEY\":\"[redacted]\"}");
+    assert_contains(check("https://ops:pw@host: 1\n", NULL).errors, "ops:[redacted]@");
+}
+END_TEST
+
 void add_tests(Suite *suite)
 {
     TCase *cases = add_case(suite, "check");
 
     tcase_add_loop_test(cases, a_fault_is_reported_with_its_file_and_line, 0, COUNT_OF(faults));
     tcase_add_test(cases, a_windows_file_reads_as_the_clean_one);
+    tcase_add_test(cases, the_preview_hides_credentials_and_long_values);
     tcase_add_test(cases, only_a_file_that_was_named_must_exist);
     tcase_add_test(cases, the_documented_example_is_valid_until_a_runbook_breaks);
 }

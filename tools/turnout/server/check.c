@@ -1,14 +1,17 @@
 #include "engine/base/display.h"
+#include "engine/base/redact.h"
 #include "engine/base/text.h"
 #include "processes/runbook/runbooks.h"
 #include "tools/turnout/server/options.h"
+#include "tools/turnout/server/preview.h"
 
 #include <stdio.h>
 
 /* A message about a file starts "FILE:LINE: ", which a program should not have to take apart. */
 static void add_problem(json_t *problems, const char *message)
 {
-    json_t *problem = json_pack("{sn sn so}", "file", "line", "message", json_text(message));
+    AUTO_FREE char *shown = redact_text(message);
+    json_t *problem = json_pack("{sn sn so}", "file", "line", "message", json_text(shown));
 
     for (const char *colon = strchr(message, ':'); colon; colon = strchr(colon + 1, ':')) {
         size_t digits = strspn(colon + 1, "0123456789");
@@ -49,14 +52,18 @@ static json_t *examine(const struct invocation *invocation)
     struct registry *registry =
         server_options_read(invocation, &options, &err) ? server_options_load(&options, &err) : NULL;
     json_t *problems = json_array();
+    json_t *preview =
+        registry && option_flag(invocation, "show") ? config_preview(registry_settings(registry), &err) : NULL;
 
     if (registry)
         add_runbook_problems(problems, registry);
-    else
+    if (!registry || (option_flag(invocation, "show") && !preview))
         add_problem(problems, err.message);
     json_t *report =
         json_pack("{sb so sb so so}", "ok", json_array_size(problems) == 0, "config", json_text(options.config_path),
                   "exists", !options.config_is_missing, "extensions", list_extensions(registry), "problems", problems);
+    if (preview)
+        json_put(report, "preview", preview);
     registry_free(registry);
     return report;
 }
@@ -69,7 +76,12 @@ static void print_report(const json_t *report)
 
     for (size_t i = 0; i < json_array_size(problems); i++)
         complain(EXIT_FAILURE, "%s", json_get_text(json_array_get(problems, i), "message"));
-    if (json_array_size(problems) > 0)
+    if (json_get(report, "preview")) {
+        AUTO_FREE char *text = xcheck(json_dumps(json_get(report, "preview"), JSON_INDENT(2) | JSON_ENSURE_ASCII));
+
+        puts(text);
+    }
+    if (json_array_size(problems) > 0 || json_get(report, "preview"))
         return;
     display_add_line(&shown, path, strlen(path));
     printf("%s %s\n", buffer_text(&shown),
@@ -94,6 +106,9 @@ const struct command_def check_command = {
     .summary = "Validate the configuration and the runbooks",
     .details = "It reads what `turnout serve` would read, given the same options, and changes nothing.\n"
                "It needs neither a server nor a database. The exit status is 1 if there is a problem.",
-    .options = (const struct option_def[]){SERVER_OPTIONS, {"json", NULL, "Print the report as JSON"}, {0}},
+    .options = (const struct option_def[]){SERVER_OPTIONS,
+                                           {"show", NULL, "Print the configuration, with credentials hidden"},
+                                           {"json", NULL, "Print the report as JSON"},
+                                           {0}},
     .run = run_check,
 };

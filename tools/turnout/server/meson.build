@@ -9,6 +9,7 @@ program_sources += files(
   'options.c',
   'postgres_programs.c',
   'postmaster.c',
+  'preview.c',
   'restore.c',
   'serve.c',
   'starter.c',
