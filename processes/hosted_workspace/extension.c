@@ -6,7 +6,6 @@
 #include "processes/workspace/chore.h"
 #include "processes/workspace/configure.h"
 #include "processes/workspace/sandbox.h"
-#include "processes/workspace/secrets.h"
 
 /* Other extensions take the state for a `struct workspaces`, so that comes first. */
 struct hosted {
@@ -37,13 +36,10 @@ static void *configure(struct extension *extension, const struct config_node *se
 static void keep_out_of_logs(const struct workspaces *workspaces)
 {
     for (size_t i = 0; i < workspaces->count; i++) {
-        struct error unused = {0};
-        AUTO_JSON *secrets = secrets_load(&workspaces->items[i], &unused);
         const char *name = NULL;
         const json_t *value = NULL;
 
-        json_object_foreach (secrets, name, value)
-            redact_add_secret(json_string_value(value));
+        redact_add_arguments(workspaces->items[i].options.shell);
         json_object_foreach (workspaces->items[i].options.env, name, value)
             redact_add_setting(name, json_string_value(value));
     }

@@ -1,7 +1,10 @@
 #include "processes/workspace/secrets.h"
 
 #include "engine/base/file.h"
+#include "engine/base/redact.h"
+#include "processes/command/format/mask.h"
 #include "processes/workspace/path.h"
+#include "processes/workspace/sandbox.h"
 
 #include <sys/stat.h>
 
@@ -108,56 +111,58 @@ json_t *secrets_load(const struct workspace *workspace, struct error *err)
     AUTO_JSON *values = json_object();
     const char *name = NULL;
     const json_t *source = NULL;
+    bool complete = true;
 
+    /* It goes on after a fault, so that the log learns to hide the others. */
     json_object_foreach (workspace->secrets, name, source) {
         struct error cause = {0};
         json_t *value = load(source, &cause);
 
-        if (!value) {
-            error_set(err, ERROR_WORKSPACE_UNAVAILABLE, "the secret %s is not available: %s", name, cause.message);
-            return NULL;
-        }
-        json_put(values, name, value);
+        redact_add_secret(json_string_value(value));
+        if (value)
+            json_put(values, name, value);
+        else if (complete)
+            complete =
+                error_set(err, ERROR_WORKSPACE_UNAVAILABLE, "the secret %s is not available: %s", name, cause.message);
     }
-    return json_incref(values);
+    return complete ? json_incref(values) : NULL;
 }
 
-static void mask(struct buffer *text, const char *secret, size_t length)
+/* Line by line, since a diff puts a mark before each. A short one among several, such as "}", tells nothing. */
+static void add_lines(json_t *lines, const char *secret)
 {
-    AUTO_BUFFER out = {0};
-    const char *rest = buffer_text(text);
-    const char *end = rest + text->length;
+    for (const char *line = secret; line && *line; line += strspn(line, "\r\n")) {
+        size_t length = strcspn(line, "\r\n");
 
-    for (const char *found = NULL; (found = memmem(rest, (size_t)(end - rest), secret, length));
-         rest = found + length) {
-        buffer_add(&out, rest, (size_t)(found - rest));
-        buffer_add_text(&out, "***");
+        if (length >= MASKED_LINE_MIN_BYTES || (line == secret && text_is_blank(line + length)))
+            json_push(lines, json_text_n(line, length));
+        line += length;
     }
-    buffer_add_text(&out, rest);
-    buffer_free(text);
-    *text = out;
-    out = (struct buffer){0};
+}
+
+static void collect(void *buffer, const char *bytes, size_t length)
+{
+    buffer_add(buffer, bytes, length);
 }
 
 json_t *secrets_mask(const struct workspace *workspace, const char *text)
 {
+    AUTO_JSON *lines = json_array();
     AUTO_BUFFER masked = {0};
     const char *name = NULL;
     const json_t *source = NULL;
 
-    buffer_add_text(&masked, text);
     json_object_foreach (workspace->secrets, name, source) {
         struct error unused = {0};
         AUTO_JSON *value = load(source, &unused);
 
-        /* Line by line, since a diff puts a mark before each. A short one, such as "}", tells nothing. */
-        for (const char *line = json_string_value(value); line && *line; line += strspn(line, "\r\n")) {
-            size_t length = strcspn(line, "\r\n");
-
-            if (length >= MASKED_LINE_MIN_BYTES || length == json_string_length(value))
-                mask(&masked, line, length);
-            line += length;
-        }
+        add_lines(lines, json_string_value(value));
     }
+
+    AUTO_FREE const char **patterns = sandbox_argv(lines);
+    struct mask *mask = mask_new(patterns, collect, &masked);
+    mask_feed(mask, text, strlen(text));
+    mask_flush(mask);
+    mask_free(mask);
     return json_text(buffer_text(&masked));
 }

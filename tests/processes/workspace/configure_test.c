@@ -1,4 +1,5 @@
 /* The configuration's refusals, and the resolver of run options. No server is needed. */
+#include "engine/base/redact.h"
 #include "processes/workspace/configure.h"
 #include "processes/workspace/secrets.h"
 #include "tests/support/suite.h"
@@ -154,6 +155,27 @@ START_TEST(a_secret_is_its_text_or_a_named_failure)
 }
 END_TEST
 
+START_TEST(overlapping_and_rotated_secrets_stay_hidden)
+{
+    AUTO(workspaces_clear) struct workspaces workspaces = {0};
+    struct error err = {0};
+
+    write_file(scratch("part"), "hunter22");
+    write_file(scratch("whole"), "ops/hunter22/and-more\n}\nsecond line\n");
+    write_file(scratch("pin"), "4711\n\n");
+    ck_assert_str_eq(
+        read_section(APP("secrets: {A: {file: absent}, B: {file: part}, C: {file: whole}, D: {file: pin}}"), NULL,
+                     &workspaces),
+        "");
+    assert_at(keep_json(secrets_mask(&workspaces.items[0], "+ops/hunter22/and-more\n+}\n+second line\n+4711\n")), "",
+              "+***\n+}\n+***\n+***\n");
+
+    write_file(scratch("part"), "rotated-since");
+    ck_assert(!secrets_load(&workspaces.items[0], &err));
+    ck_assert_str_eq(keep_text(redact_text("hunter22, rotated-since")), "[redacted], [redacted]");
+}
+END_TEST
+
 void add_tests(Suite *suite)
 {
     TCase *configure = add_case(suite, "configure");
@@ -161,4 +183,5 @@ void add_tests(Suite *suite)
     tcase_add_test(configure, an_unsafe_configuration_is_refused_with_the_cause);
     tcase_add_test(configure, each_option_comes_from_the_strongest_layer_that_has_it);
     tcase_add_test(configure, a_secret_is_its_text_or_a_named_failure);
+    tcase_add_test(configure, overlapping_and_rotated_secrets_stay_hidden);
 }
