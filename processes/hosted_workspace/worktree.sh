@@ -143,13 +143,6 @@ touched_files() {
     git write-tree
 }
 
-restore() {
-    local now
-
-    now=$(touched_files)
-    [[ $now == "$1" ]] || patch_between "$now" "$1" | git apply --whitespace=nowarn
-}
-
 # git does not flush what it writes, and "applied" must outlive a power cut.
 flush_touched_files() {
     paths_between "$from" "$to" | while IFS= read -r -d '' path; do
@@ -157,6 +150,14 @@ flush_touched_files() {
         if [[ -f $path && ! -L $path ]]; then printf '%s\0' "$path"; fi
         if [[ -d ${path%/*} ]]; then printf '%s\0' "${path%/*}"; fi
     done | sort -z -u | xargs -0 -r sync --
+}
+
+restore() {
+    local now
+
+    now=$(touched_files)
+    [[ $now == "$1" ]] || patch_between "$now" "$1" | git apply --whitespace=nowarn
+    flush_touched_files
 }
 
 # git checks the whole patch before it writes, but a write can still fail or be interrupted. So both
@@ -170,12 +171,19 @@ apply() {
     git apply --whitespace=nowarn --check "$store/patch" || refuse "$conflict"
     git apply --whitespace=nowarn --cached "$store/patch" || refuse "$conflict"
     note attempt "$turn $before $(git write-tree)"
+    sync -- "$store/attempt" "$store"
     if ! git apply --whitespace=nowarn "$store/patch"; then
         restore "$before"
         refuse "A file could not be written, so the workspace was put back as it was. The changes are still in the worktree."
     fi
     flush_touched_files
     note base "$to"
+}
+
+# Whether the file $2 holds only the start of its version in the tree $1, as a kill during its write leaves it.
+is_cut_short() {
+    [[ -f $2 && ! -L $2 ]] && git cat-file --filters "$1:$2" >"$store/whole" 2>/dev/null &&
+        (($(wc -c <"$2") < $(wc -c <"$store/whole"))) && cmp --silent --bytes="$(wc -c <"$2")" "./$2" "$store/whole"
 }
 
 inspect_apply() {
@@ -187,15 +195,18 @@ inspect_apply() {
     [[ $attempted == "$turn" ]] || refuse "$undone"
     now=$(touched_files)
     if [[ $now == "$after" || $(noted base) == "$to" ]]; then
+        flush_touched_files
         note base "$to"
         printf 'Applying was interrupted, and the workspace has every change.'
         return
     fi
-    # git removes a file before it writes the new one. Anything but old, new or missing is someone else's.
+    # git removes a file before it writes the new one. Anything but old, new, missing or cut short is someone else's.
     strange=$({
         paths_between --diff-filter=d "$before" "$now"
         paths_between --diff-filter=d "$after" "$now"
-    } | sort -z | uniq -z -d | tr '\0' '\n')
+    } | sort -z | uniq -z -d | while IFS= read -r -d '' path; do
+        is_cut_short "$after" "$path" || is_cut_short "$before" "$path" || printf '%s\n' "$path"
+    done)
     if [[ -n $strange ]]; then
         printf '%s\n' "Applying was interrupted, and these files have neither the old content nor the new:" "$strange" >&2
         exit 11

@@ -1,5 +1,7 @@
 #include "tests/processes/hosted_workspace/site.h"
 
+#include <poll.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -176,6 +178,7 @@ START_TEST(an_interrupted_apply_is_whole_or_undone)
     } cases[] = {
         {"true", "applied", " M kept\n M tool\n"},
         {"rm tool", "rejected", ""},
+        {": > tool; truncate -s -2 kept", "rejected", ""},
         {"echo theirs > tool", "unproven", " M kept\n M tool\n"},
     };
 
@@ -200,6 +203,30 @@ START_TEST(an_interrupted_apply_is_whole_or_undone)
         assert_at(ended(applying), "outcome", cases[i].outcome);
         ck_assert_str_eq(shell_in_app("git status --short"), cases[i].files);
     }
+}
+END_TEST
+
+START_TEST(a_kill_while_files_are_written_leaves_all_or_none)
+{
+    make_repository();
+    site_start(SHELL_ON, "worktrees: true");
+    const char *process = launch("oncall", ISOLATED);
+    AUTO_CLOSE int watch = inotify_init1(IN_CLOEXEC);
+
+    succeed(process, "echo more >> kept; for i in $(seq 1000); do echo same > folder/$i; done");
+    ck_assert_int_ge(inotify_add_watch(watch, in_app("folder"), IN_CREATE), 0);
+    json_t *applying = allow("oncall", act("oncall", process, "apply_changes", ""));
+    ck_assert_int_eq(poll(&(struct pollfd){.fd = watch, .events = POLLIN}, 1, 60000), 1);
+    server_kill(site);
+    server_start(site);
+
+    /* On a busy machine, git may get to its end before the kill does. */
+    if (!text_equal(text_at(ended(applying), "outcome"), "applied")) {
+        assert_at(turn_now(applying), "outcome", "rejected");
+        ck_assert_str_eq(shell_in_app("git status --short"), "");
+        assert_at(apply(process), "outcome", "applied");
+    }
+    ck_assert_str_eq(shell_in_app("cat folder/* | grep -c same; tail -1 kept"), "1000\nmore\n");
 }
 END_TEST
 
@@ -233,5 +260,6 @@ void add_tests(Suite *suite)
     tcase_add_test(isolation, what_isolation_cannot_do_is_refused_at_launch);
     tcase_add_test(isolation, what_a_command_plants_is_never_run);
     tcase_add_test(crash, an_interrupted_apply_is_whole_or_undone);
+    tcase_add_test(crash, a_kill_while_files_are_written_leaves_all_or_none);
     tcase_add_test(crash, a_start_removes_the_worktrees_of_ended_processes);
 }
