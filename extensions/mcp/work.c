@@ -153,6 +153,19 @@ static json_t *pending_unless_refused(const struct tool_call *call, const char *
     return is_passing(&call->err) ? report_pending(handle, NULL) : NULL;
 }
 
+/* The work exists, so a refusal, which means that nothing was done, would invite a second submission. */
+static json_t *lose_track(struct tool_call *call, const char *handle)
+{
+    AUTO_FREE char *cause = xstrdup(call->err.message);
+
+    if (is_passing(&call->err))
+        return report_pending(handle, NULL);
+    error_set(&call->err, ERROR_OUTCOME_UNKNOWN,
+              "the request was stored, so do not send it again, but its handle %s cannot be followed: %s", handle,
+              cause);
+    return NULL;
+}
+
 static json_t *await(struct tool_call *call, json_t *first_turn, enum work_scope scope)
 {
     AUTO_JSON *turn = json_incref(first_turn);
@@ -177,7 +190,7 @@ static json_t *await(struct tool_call *call, json_t *first_turn, enum work_scope
     json_t *report = stepped ? conclude(call, turn, scope) : NULL;
     if (!report && call->input_ended_ms && !turn_view_has_ended(turn))
         return report_pending(handle, turn);
-    return report ? report : pending_unless_refused(call, handle);
+    return report ? report : lose_track(call, handle);
 }
 
 static json_t *load_turn(struct tool_call *call, const char *handle, enum work_scope scope)
@@ -245,7 +258,14 @@ json_t *work_resume(struct tool_call *call, const char *handle)
     AUTO_JSON *request = recall(handle);
 
     call->client.has_work = true;
-    return request ? send_request(call, handle, request, true) : resume_stored(call, handle);
+    if (request)
+        return send_request(call, handle, request, true);
+    if (!id_is_valid(handle, "req"))
+        return resume_stored(call, handle);
+    error_set(&call->err, ERROR_OUTCOME_UNKNOWN,
+              "this handle ended with an earlier `turnout mcp`, and its request may have been carried out; do not send "
+              "it again, but use the processId as the handle, or ask the user to look at `turnout ls`");
+    return NULL;
 }
 
 json_t *work_cancel(struct tool_call *call, const char *handle)

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { after, test } from "node:test";
+import { signal, supervisorsOf } from "../../support/node/processes.mjs";
 import { scratch, startServer, waitUntil } from "../../support/node/server.mjs";
 import { startProxy } from "../../tools/cli/proxy.mjs";
 import { connectAgent } from "./agent.mjs";
@@ -33,6 +34,13 @@ const server = await startServer({
         approval_mode: "default",
         workspaces: {
           app: { path: app, sandbox: "none", operators: ["agent"], approvers: ["lead"], max_concurrent: 4 },
+          brief: {
+            path: scratch("brief"),
+            sandbox: "none",
+            operators: ["agent"],
+            approvers: ["lead"],
+            approval_timeout: "1s",
+          },
           secret: { path: scratch("secret"), sandbox: "none" },
         },
       },
@@ -85,7 +93,7 @@ test("it offers the contract's tools, and what this actor may use", async () => 
   const listed = await agent.call("list_workspaces");
   assert.deepEqual(
     [listed.workspaces.map(({ name }) => name), listed.runbooks.map(({ id }) => id)],
-    [["app"], ["greet"]],
+    [["app", "brief"], ["greet"]],
   );
   assertHas(await agent.call("open_workspace", { workspace: "secret" }), { status: "refused", isError: true });
 });
@@ -110,6 +118,12 @@ test("a command waits for approval with progress, and a denial brings its note",
   assert.equal((await server.get(`/processes/${processId}`)).unattended, true);
   assert.equal((await server.get(`/audit?processId=${processId}&actor=agent`)).items[0].surface, "mcp");
   assert(!existsSync(`${app}/denied`));
+});
+
+test("a request that nobody answers expires, and the process goes on", async () => {
+  const { processId } = await agent.call("open_workspace", { workspace: "brief" });
+  assertHas(await agent.call("run_command", { processId, command: "true" }), { status: "expired", isError: true });
+  assertHas(await agent.call("close", { processId }), { status: "completed" });
 });
 
 test("a long wait gives a handle, which outlives the program", async () => {
@@ -253,6 +267,39 @@ test("the server is killed mid-command, and the same call gets the one true resu
   assert.equal(runs("killed"), "ran\n");
 });
 
+test("a result that cannot be proven is unknown, and blocks until a person resolves it", async () => {
+  const processId = await open();
+  const report = agent.call("run_command", { processId, command: held("blocked") });
+  const { id } = await decide(processId);
+  await waitUntil(async () => (await server.request("GET", `/turns/${id}/output`)).text === "early\n");
+  for (const pid of supervisorsOf(server.stateDir)) signal(pid, "SIGKILL");
+  const unknown = await agent.settle(report);
+  assertHas(unknown, { status: "unknown", exitCode: undefined, stdout: "early\n", isError: true });
+  assert.match(unknown.advice, /Do not run it again/);
+
+  assertHas(await agent.call("run_command", { processId, command: "true" }), { code: "recovery_blocked" });
+  assertHas(await agent.call("close", { processId }), { code: "recovery_blocked" });
+  assertHas(await agent.call("wait_for_result", { handle: processId }), { status: "recovery_blocked", isError: true });
+  await server.post(`/processes/${processId}/actions/resolve`, { input: { force: true, note: "checked" } });
+  assertHas(await agent.call("wait_for_result", { handle: id }), { status: "unknown" });
+  assertHas(await allowed("run_command", { processId, command: "cat blocked" }), { stdout: "ran\n" });
+});
+
+test("a stored request that cannot be followed is never called refused", async () => {
+  const short = await server.post("/tokens", { actor: "agent" });
+  const revoked = await connectAgent(server, short.token);
+  const processId = await open();
+  const report = revoked.call("run_command", { processId, command: "true" });
+  const turnId = await requestOf(processId);
+  await server.request("DELETE", `/tokens/${short.id}`);
+  await decide(processId);
+  const { status, message } = await report;
+  assert.equal(status, "unknown");
+  assert(message.includes(turnId), message);
+  await revoked.close();
+  assertHas(await agent.settle({ status: "pending", handle: turnId }), { status: "exited", exitCode: 0 });
+});
+
 test("a request whose reply never comes still gives a handle, and runs once", async () => {
   const proxy = await startProxy(server);
   const behind = await connectAgent(server, token, { TURNOUT_URL: proxy.url, TURNOUT_MCP_WAIT: "1s" });
@@ -265,6 +312,8 @@ test("a request whose reply never comes still gives a handle, and runs once", as
   assertHas(await behind.settle(pending), { status: "exited", exitCode: 0 });
   assert.equal(runs("lost"), "ran\n");
   assert.equal(new Set(proxy.keys).size, 1);
+  assertHas(await agent.settle(pending), { status: "unknown", isError: true });
+  assert.equal((await agent.settle({ ...pending, handle: processId })).steps.at(-1).summary, "echo ran >> lost");
   await behind.close();
   proxy.close();
 });
