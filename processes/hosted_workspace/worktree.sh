@@ -67,8 +67,8 @@ create() {
             --object-format="$(git --git-dir="$origin/.git" rev-parse --show-object-format)" "$store"
         note objects/info/alternates "$origin/.git/objects"
         mkdir -p "$store/info"
-        # Otherwise a .gitattributes could pass text off as binary, and so keep it from the approver.
-        note info/attributes '* !diff'
+        # Otherwise a .gitattributes could pass text off as binary or as UTF-16, and so keep it from the approver.
+        note info/attributes '* !diff !working-tree-encoding'
         note base "$(git --git-dir="$store" rev-parse --verify "$commit^{tree}")"
         populate
         note ready yes
@@ -135,11 +135,16 @@ is_file() {
 }
 
 # Prints the id of a tree with the workspace's present version of each file that the diff touches.
+# It starts from `from`, since under `text=auto` git keeps a file's CRLF only if the index has it too.
 touched_files() {
     rm -f "$GIT_INDEX_FILE"
+    git read-tree "$from"
+    paths_between "$from" "$to" | while IFS= read -r -d '' path; do
+        is_file "$path" || printf '%s\0' "$path"
+    done | git update-index --force-remove -z --stdin
     paths_between "$from" "$to" | while IFS= read -r -d '' path; do
         if is_file "$path"; then printf '%s\0' "$path"; fi
-    done | git update-index --add -z --stdin
+    done | git update-index --add --replace -z --stdin
     git write-tree
 }
 

@@ -94,6 +94,24 @@ START_TEST(a_conflict_or_a_failed_write_loses_nothing)
 }
 END_TEST
 
+START_TEST(attributes_neither_disguise_a_change_nor_make_it_conflict)
+{
+    make_repository();
+    shell_in_app("printf 'a\\r\\n' > old.txt; git add -A; git commit -qm crlf; printf 'a\\r\\n' > run.bat;"
+                 "printf '* text=auto\\n*.bat eol=crlf\\n' > .gitattributes; git add .gitattributes run.bat;"
+                 "git commit -qm attributes");
+    site_start(SHELL_ON, "worktrees: true");
+    const char *process = launch("oncall", ISOLATED);
+
+    succeed(process, "printf 'b\\r\\n' | tee -a old.txt run.bat; echo 'rm -r src' > tool;"
+                     "echo 'tool working-tree-encoding=UTF-16LE' >> .gitattributes");
+    json_t *asked = act("oncall", process, "apply_changes", "");
+    assert_contains(text_at(asked, "request.diff"), "+rm -r src\n");
+    assert_at(ended(allow("oncall", asked)), "outcome", "applied");
+    ck_assert_str_eq(shell_in_app("cat old.txt run.bat tool"), "a\r\nb\r\na\r\nb\r\nrm -r src\n");
+}
+END_TEST
+
 START_TEST(an_isolated_command_runs_as_a_plain_one_does)
 {
     static const char observe[] = "env | grep -v TURNOUT_TURN_ID | sort; id; pwd; ls /sys /home; wc -l < /proc/net/dev";
@@ -256,6 +274,7 @@ void add_tests(Suite *suite)
 
     tcase_add_loop_test(changes, changes_stay_private_until_their_diff_is_approved, 0, 2);
     tcase_add_test(changes, a_conflict_or_a_failed_write_loses_nothing);
+    tcase_add_test(changes, attributes_neither_disguise_a_change_nor_make_it_conflict);
     tcase_add_test(isolation, an_isolated_command_runs_as_a_plain_one_does);
     tcase_add_test(isolation, what_isolation_cannot_do_is_refused_at_launch);
     tcase_add_test(isolation, what_a_command_plants_is_never_run);
