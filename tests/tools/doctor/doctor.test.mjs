@@ -77,8 +77,9 @@ test("a login profile that swallows commands, prints, or floods", async () => {
   await site.expect("shell", ["shell_stuck"]);
 
   site.configure({ commands: { shell: ["no-such-shell", "-c"] } });
-  fs.copyFileSync(program, `${site.home}/turnout`);
-  await site.expect("shell", ["supervisor_missing", "shell_broken"], { command: [`${site.home}/turnout`] });
+  const command = [site.install()];
+  fs.rmSync(`${command[0]}-supervisor`);
+  await site.expect("shell", ["supervisor_missing", "shell_broken"], { command });
 });
 
 test("a hanging profile is given up on, and nothing that it started is left", async () => {
@@ -242,4 +243,15 @@ test("with a running server: its word on Telegram, its nodes, its tokens, and it
   sql(server.databaseUrl, "INSERT INTO migrations (name, checksum) VALUES ('9999_future.sql', '')");
   const findings = await site.examine(["--database-url", server.databaseUrl, "database"]);
   assert.equal(findings[1].code, "database_foreign");
+});
+
+test("it probes as the owner of the state directory", async () => {
+  const site = new Site();
+  const owner = fs.statSync(site.folder("state")).uid;
+  site.configure({ commands: { shell: ["sh", "-c", "id -u >&2; exit 1"] } });
+  assert.match(
+    await site.expect("shell", ["shell_broken"], { command: [site.install()] }),
+    new RegExp(`\\(${owner}\\)`),
+  );
+  await site.expect("mcp", ["mcp_ok"], { command: [site.install()] });
 });

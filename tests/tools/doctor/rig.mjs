@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { clusterUser, program, scratch } from "../../support/node/server.mjs";
 
@@ -39,6 +39,12 @@ export class Site {
     execFileSync("sh", ["-ec", script], { cwd: path, env: { PATH: "/usr/bin:/bin" }, stdio: "pipe" });
     if (uid) execFileSync("chown", ["-R", `${uid}:${gid}`, path]);
     return path;
+  }
+
+  /** Copies both programs to where any user can run them, and gives the path of `turnout`. */
+  install() {
+    for (const suffix of ["", "-supervisor"]) copyFileSync(program + suffix, `${this.home}/turnout${suffix}`);
+    return `${this.home}/turnout`;
   }
 
   /** Gives the child, and a promise of {status, stdout, stderr}. `command` stands in for the program. */
