@@ -59,6 +59,13 @@ static void tear_down(void)
     registry_free(registry);
 }
 
+static const struct process *peek(const struct engine *engine, const char *process_id)
+{
+    const struct subject *subject = simulation_find((void *)engine, process_id);
+
+    return subject && !subject->deleted ? &subject->process : NULL;
+}
+
 static void simulate(unsigned seed, const struct definition *const *launchers, size_t count)
 {
     AUTO_FREE struct simulation *simulation = NEW(struct simulation);
@@ -67,7 +74,8 @@ static void simulate(unsigned seed, const struct definition *const *launchers, s
     simulation->random = seed;
     simulation->now_ms = 20000 * DAY_MS;
     simulation->fences = fences_new();
-    simulation->world = (struct world){registry_settings(registry)->access, simulation->fences};
+    simulation->world =
+        (struct world){registry_settings(registry)->access, simulation->fences, peek, (void *)simulation};
     simulation->launchers = launchers;
     simulation->launcher_count = count;
     simulation->seen = &seen;

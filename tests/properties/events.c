@@ -32,14 +32,6 @@ static const struct turn_def *turn_of(const struct subject *subject)
     return definition_turn(subject->definition, subject->process.turn.name);
 }
 
-static struct subject *find_subject(struct simulation *simulation, const char *id)
-{
-    for (size_t i = 0; i < simulation->count; i++)
-        if (text_equal(simulation->subjects[i].process.id, id))
-            return &simulation->subjects[i];
-    return NULL;
-}
-
 static json_t *random_value(struct simulation *simulation, const struct field *field)
 {
     if (field->type == FIELD_BOOLEAN)
@@ -149,7 +141,7 @@ static json_t *command_report(struct simulation *simulation)
 static json_t *work_report(struct simulation *simulation, const struct subject *subject)
 {
     const struct work_def *work = turn_of(subject)->work;
-    struct subject *child = find_subject(simulation, json_get_text(subject->process.turn.detail, "childId"));
+    struct subject *child = simulation_find(simulation, json_get_text(subject->process.turn.detail, "childId"));
 
     if (work == &child_work && is_live(child)) {
         if (subject->process.turn.status == TURN_CANCELLING)
@@ -215,7 +207,8 @@ static void grant_places(struct simulation *simulation, struct subject *subject)
                                       .ticket = json_get_integer(offer, "ticket")};
 
         TEXT_COPY(event.name, json_get_text(offer, "fence"));
-        REQUIRE(simulation, simulation_apply(simulation, find_subject(simulation, json_get_text(offer, "id")), &event));
+        REQUIRE(simulation,
+                simulation_apply(simulation, simulation_find(simulation, json_get_text(offer, "id")), &event));
         fences_end_offer(simulation->fences, event.name, json_get_text(offer, "id"), event.ticket);
     }
 }
@@ -229,8 +222,14 @@ static void disturb(struct simulation *simulation, struct subject *subject)
     event.reason = STOP_SHUTDOWN + random_below(&simulation->random, STOP_RESTORED - STOP_SHUTDOWN + 1);
     if (event.type == EVENT_NEVER_STARTED && turn->status == TURN_CANCELLING)
         event.reason = turn->stop_reason;
-    if (event.type != EVENT_STOP)
+    if (event.type == EVENT_STOP) {
+        const struct claim *claim = &subject->process.claims[random_below(&simulation->random, CLAIM_COUNT)];
+
+        TEXT_COPY(event.name, claim->fence[0] ? claim->fence : "none");
+        event.ticket = claim->ticket;
+    } else {
         event.recovery = json_pack("{ss ss}", "evidence", "Found.", "done", "Done.");
+    }
     simulation_apply(simulation, subject, &event);
 }
 

@@ -129,6 +129,8 @@ static void check_statuses(struct simulation *simulation, const struct turn_def 
     bool is_queued = (fence->fence[0] && !fence->held) || (pool->fence[0] && !pool->held);
 
     HOLDS(turn->kind == turn_def->kind);
+    /* Only an answer leaves a blocked recovery. */
+    HOLDS(!turn_def->blocks || turn->status == TURN_WAITING || turn->status == TURN_SUCCEEDED);
     HOLDS((turn->status == TURN_QUEUED) == is_queued);
     HOLDS(!process->archived || process_has_ended(process));
     HOLDS(!fence->blocked_since_ms || (turn_def->blocks && process->status == PROCESS_WAITING));
@@ -232,8 +234,11 @@ static void check_approval(struct simulation *simulation, struct subject *subjec
     else if (event->type == EVENT_REQUEST && spec_of(subject))
         note_runbook_request(simulation, subject, event, after);
     HOLDS(!starts_command || subject->permitted);
-    if (spec_of(subject))
+    subject->was_aborted |= event->type == EVENT_REQUEST && event->verb == VERB_ABORT;
+    if (spec_of(subject)) {
+        HOLDS(!change->starts_work || !subject->was_aborted);
         return;
+    }
     HOLDS(!starts_command ||
           text_equal(json_get_text(json_get(after->turn.memo, "order"), "command"), subject->allowed));
     /* A hosted allow is for the one turn that follows it. */

@@ -26,6 +26,14 @@ const char *random_of(uint64_t *state, const char *const *choices)
     return choices[random_below(state, count)];
 }
 
+struct subject *simulation_find(struct simulation *simulation, const char *id)
+{
+    for (size_t i = 0; i < simulation->count; i++)
+        if (text_equal(simulation->subjects[i].process.id, id))
+            return &simulation->subjects[i];
+    return NULL;
+}
+
 static void narrate(struct simulation *simulation, const struct subject *subject, const struct process_event *event,
                     const struct change *change, const char *refusal)
 {

@@ -17,8 +17,9 @@ struct subject {
     bool deleted;
     char left_turn_id[ID_SIZE];    /* of an earlier turn, for late events */
     char started_turn_id[ID_SIZE]; /* of the last whose work was started */
-    bool permitted;                /* to start a command */
-    char allowed[64];              /* a hosted command, as its approver saw it */
+    bool was_aborted;
+    bool permitted;   /* to start a command */
+    char allowed[64]; /* a hosted command, as its approver saw it */
 };
 
 struct simulation {
@@ -52,6 +53,7 @@ const char *random_of(uint64_t *state, const char *const *choices);
 bool simulation_apply(struct simulation *simulation, struct subject *subject, struct process_event *event);
 bool simulation_launch(struct simulation *simulation, const struct definition *definition, struct subject *parent,
                        struct process_event *event);
+struct subject *simulation_find(struct simulation *simulation, const char *id);
 void simulation_clear(struct simulation *simulation);
 
 /* One random event. */
