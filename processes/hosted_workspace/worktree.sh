@@ -53,7 +53,9 @@ find_head() {
 populate() {
     find "$tree" -type d ! -perm -u=rwx -exec chmod u+rwx {} \;
     find "$tree" -mindepth 1 -delete
-    git clone --quiet --shared --no-checkout --template= "$origin" "$tree"
+    # The workspace may belong to another user, and a clone takes this permission only from a global file.
+    git config --file "$store/trust" safe.directory "$origin/.git"
+    GIT_CONFIG_GLOBAL=$store/trust git clone --quiet --shared --no-checkout --template= "$origin" "$tree"
     git -C "$tree" reset --quiet "$commit"
     work_in "$tree" index
     rm -f "$store/index"

@@ -118,6 +118,9 @@ START_TEST(an_isolated_command_runs_as_a_plain_one_does)
     json_t *seen[2];
 
     make_repository();
+    /* A repository that the server may only use, not own, is the usual case for a packaged server. */
+    if (geteuid() == 0)
+        ck_assert_int_eq(chown(in_app(".git"), 0, 0), 0);
     write_file(scratch("key"), "secret-value");
     site_start(SHELL_ON,
                textf("worktrees: true, timeout: 77s, max_steps: 1, env: {COLOUR: green}, secrets: {KEY: {file: %s}}",
