@@ -6,6 +6,7 @@
  * so that a button answers only the one that it is under. */
 #include "extensions/chat/dialogue.h"
 
+#include "engine/base/redact.h"
 #include "extensions/chat/courier.h"
 #include "extensions/chat/follower.h"
 #include "extensions/chat/wording.h"
@@ -233,9 +234,9 @@ static void welcome_again(struct exchange *exchange, const json_t *process)
 
 static void refuse(struct exchange *exchange, json_t *draft, const struct error *err)
 {
-    const char *message = err->code == ERROR_STALE_TURN
-                              ? "the process has moved on since that message; /actions shows where it is now"
-                              : err->message;
+    AUTO_FREE char *message = redact_text(
+        err->code == ERROR_STALE_TURN ? "the process has moved on since that message; /actions shows where it is now"
+                                      : err->message);
     AUTO_JSON *prose = json_array();
 
     for (size_t i = 0; i < err->field_count; i++)

@@ -1,5 +1,6 @@
 #include "extensions/chat/exchange.h"
 
+#include "engine/base/redact.h"
 #include "extensions/chat/courier.h"
 
 enum { LISTED_MAX = 80 };
@@ -12,8 +13,11 @@ const struct answer *exchange_ask(struct exchange *exchange, struct request requ
 
 static const json_t *body_of(struct exchange *exchange, const struct answer *answer)
 {
-    if (answer && answer->error.code)
-        exchange_say(exchange, "Refused: %s", answer->error.message);
+    if (answer && answer->error.code) {
+        AUTO_FREE char *cause = redact_text(answer->error.message);
+
+        exchange_say(exchange, "Refused: %s", cause);
+    }
     return answer ? answer->body : NULL;
 }
 

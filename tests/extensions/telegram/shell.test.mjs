@@ -62,6 +62,15 @@ describe("in a forum", () => {
     assert.deepEqual(rig.lines("replies"), ["reply"]);
   });
 
+  test("a refusal does not repeat a credential", async () => {
+    const menu = await rig.ask(ONCALL, "/launch", /What will you launch/);
+    const command = await rig.tap(ONCALL, menu, menu.buttons[0], /First command/);
+    const directory = await rig.tap(ONCALL, command, "Skip", /irectory/);
+    const next = await rig.ask(ONCALL, "/absent/password=hunter2", /optional/, { replyTo: directory });
+    assert.match((await rig.tap(ONCALL, next, "Skip the rest", /Refused/)).text, /password=\[redacted\]/);
+    await rig.ask(ONCALL, "/cancel", /./);
+  });
+
   test("talk, strangers, anonymous admins, other chats, forwards and edits run nothing", async () => {
     const text = "/run echo x >> intruders";
     telegram.say(ONCALL, "echo x >> intruders", { thread });
