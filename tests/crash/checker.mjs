@@ -29,27 +29,33 @@ function* checkLedgers(site, book, started) {
 
 function* checkAcknowledgements(book, turns) {
   const byId = new Map(turns.map((turn) => [turn.id, turn]));
-  const processIds = new Set(turns.map((turn) => turn.process_id));
-  for (const { processId, turnId, outcome } of book.acknowledgements) {
-    if (!processIds.has(processId) || (turnId && !byId.has(turnId)))
-      yield `${processId} ${turnId} was acknowledged, and is missing`;
+  const statuses = new Map(turns.map((turn) => [turn.process_id, turn.process_status]));
+  for (const { processId, turnId, outcome, ending } of book.acknowledgements) {
+    if (!statuses.has(processId) || (turnId && !byId.has(turnId)))
+      yield `${turnId ?? processId} was acknowledged, and is missing`;
     else if (outcome && byId.get(turnId).outcome !== outcome) yield `${turnId} lost its acknowledged ${outcome}`;
+    else if (ending && statuses.get(processId) !== ending) yield `${processId} is no longer ${ending}`;
   }
 }
 
 function* checkResults(book, turns, started, finished, supervisorsWereSpared) {
+  const recorded = new Set();
   const known = new Set();
   for (const turn of turns.filter((candidate) => candidate.result?.command)) {
     const id = commandIdOf(turn, book);
     const { result } = turn;
+    const command = book.commands.get(id);
     const endedByItself = ["command_finished", "success", "failure"].includes(turn.outcome);
-    const isTrue =
-      result.exitCode === book.commands.get(id)?.exitCode && result.stdout === `out-${id}\n` && finished.has(id);
+    const isTrue = result.exitCode === command?.exitCode && result.stdout === `out-${id}\n` && finished.has(id);
     if (result.started === false && started.has(id)) yield `${id} ran, but ${turn.id} says that it never started`;
     if (!`out-${id}\n`.startsWith(result.stdout)) yield `${turn.id} has output that ${id} never wrote`;
     if (endedByItself && !isTrue) yield `${turn.id} has a false result for ${id}: ${JSON.stringify(result)}`;
+    if (result.timedOut || (result.cancelled && !command?.stopped))
+      yield `${turn.id} claims a stop that nobody asked for`;
+    recorded.add(id);
     if (endedByItself) known.add(id);
   }
+  for (const id of started) if (!recorded.has(id)) yield `${id} ran, and no turn has a result for it`;
   for (const [id, { hosted, permitted, stopped }] of book.commands)
     if (supervisorsWereSpared && hosted && permitted && !stopped && !known.has(id))
       yield `${id} was allowed, and has no known result`;
@@ -81,13 +87,14 @@ async function leftovers(site) {
   return find();
 }
 
-/** Gives {violations, ran}. The clients must have finished, and the server be ready. */
+/** Gives {violations, ran, outcomes}. The clients must have finished, and the server be ready. */
 export async function check(site, book, supervisorsWereSpared) {
   const left = await leftovers(site);
   const started = ledger(site, "started");
   const turns = rows(
     site,
-    "SELECT t.id, process_id, parent_id, outcome, detail -> 'result' AS result FROM turns t JOIN processes p ON p.id = process_id",
+    `SELECT t.id, process_id, p.status AS process_status, parent_id, outcome, detail -> 'result' AS result
+     FROM turns t JOIN processes p ON p.id = process_id`,
   );
   const violations = [
     ...book.violations,
@@ -98,5 +105,5 @@ export async function check(site, book, supervisorsWereSpared) {
     ...checkDatabase(site, supervisorsWereSpared),
     ...left,
   ];
-  return { violations, ran: started.length };
+  return { violations, ran: started.length, outcomes: turns.map((turn) => turn.outcome).filter(Boolean) };
 }

@@ -9,7 +9,7 @@ const PATIENCE_MS = 120_000;
 export class Book {
   /** By id: {exitCode, hosted, permitted, stopped}. */
   commands = new Map();
-  /** {processId, turnId}, and for a decision {decided, outcome}. */
+  /** {processId, turnId}, with the turn's `outcome` and the process's `ending` where the reply showed them. */
   acknowledgements = [];
   /** The id that each runbook process was given. */
   runbooks = new Map();
@@ -39,7 +39,9 @@ export class Client {
       if (reply.status !== 409) this.book.violations.push(`POST ${path} gave ${reply.text}`);
       return null;
     }
-    const acknowledgement = { processId: reply.json.process.id, turnId: reply.json.turn?.id };
+    const { process, turn } = reply.json;
+    const ending = ["completed", "aborted"].find((status) => status === process.status);
+    const acknowledgement = { processId: process.id, turnId: turn?.id, outcome: turn?.outcome, ending };
     this.book.acknowledgements.push(acknowledgement);
     if (this.random.below(4) === 0) {
       const again = await this.#definite("POST", path, options);

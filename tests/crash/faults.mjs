@@ -49,8 +49,10 @@ export const serverAndDatabaseFaults = [
     await endServer(site, "SIGKILL");
     return "lost reply, then kill -9";
   },
-  () => {
+  async (_, random) => {
     stopPostgres();
+    // Stopping and starting block the clients and the relay, so this is when they meet the outage.
+    await pause(20 + random.below(400));
     startPostgres();
     return "crash of PostgreSQL";
   },

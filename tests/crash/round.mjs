@@ -8,7 +8,7 @@ import { Site } from "./site.mjs";
 
 const CLIENTS = 8;
 
-/** First each crash point and each kind of fault once, and then any at random. */
+/** First each crash point and each kind of fault once, and then any at random. With no `count`, only the former. */
 async function strike(site, random, count, hitsSupervisors) {
   const points = crashPoints().filter((point) => hitsSupervisors === point.startsWith("supervisor_"));
   const kinds = [
@@ -17,18 +17,22 @@ async function strike(site, random, count, hitsSupervisors) {
     ...(hitsSupervisors ? supervisorFaults : []),
   ];
   const struck = [];
-  for (let attempt = 0; struck.length < count; attempt++) {
+  while (struck.length < (count ?? kinds.length)) {
     await waitUntil(() => site.isReady(), "the server to be ready");
     await pause(random.below(150));
-    const name = await (kinds[attempt] ?? random.pick(kinds))(site, random);
+    const name = await (kinds[struck.length] ?? random.pick(kinds))(site, random);
     if (name) struck.push(name);
-    else if (attempt < points.length) throw new Error(`the crash point ${points[attempt]} was never reached`);
+    else if (struck.length < points.length)
+      throw new Error(`the crash point ${points[struck.length]} was never reached`);
   }
   return struck;
 }
 
-/** Gives {struck, ran, violations, log}. `env` is the server's, for planting a bug. */
-export async function playRound({ random, faults, hitsSupervisors, env }) {
+/**
+ * Gives {struck, ran, outcomes, violations, log}. Two options test the checker: `env` is the server's, for planting
+ * a bug, and `tamper` may falsify the evidence before it is read.
+ */
+export async function playRound({ random, faults, hitsSupervisors, env, tamper }) {
   const site = await new Site().open(env);
   const book = new Book();
   let working = true;
@@ -43,6 +47,7 @@ export async function playRound({ random, faults, hitsSupervisors, env }) {
   working = false;
   await Promise.race([clients, trouble]);
   await waitUntil(() => site.isReady(), "the server to be ready");
+  tamper?.(site, book);
   const result = await check(site, book, !hitsSupervisors);
   await site.close();
   return { struck, ...result, log: site.server.logPath };
