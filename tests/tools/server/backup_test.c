@@ -54,7 +54,15 @@ START_TEST(a_live_backup_restores_history_and_holds_unfinished_work)
     const char *cursor = text_at(api_get(original, NULL, "/changes"), "nextCursor");
 
     WAIT_UNTIL(file_exists(textf("%s/ran", original->home)));
+    /* The scratch folder of a backup under way is spared, and that of a killed one is not. */
+    const char *other = textf("%s/.backup-abcdef", original->state_dir);
+    mkdir(other, 0700);
+    write_file(textf("%s/turnout-backup.dump", other), "half");
+    output_of(STRINGS("flock", "--shared", original->state_dir, TURNOUT_PROGRAM, "backup", "--state-dir",
+                      original->state_dir, scratch("meanwhile.tar.gz")));
+    ck_assert(file_exists(other) && file_exists(scratch("meanwhile.tar.gz")));
     succeed(original, STRINGS("backup", backup));
+    ck_assert(!file_exists(other));
     ck_assert_uint_eq(mode_of(backup), 0600);
     const char *listing = output_of(STRINGS("tar", "-tf", backup));
     ck_assert_msg(!strstr(listing, "spool") && !strstr(listing, "postgres"), "%s", listing);

@@ -13,7 +13,11 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <unistd.h>
+
+#define SCRATCH_PREFIX ".backup-"
+#define SCRATCH_TEMPLATE SCRATCH_PREFIX "XXXXXX"
 
 /* tar's status when a file, such as a log, changed or vanished while it was being read. */
 enum { TAR_FILES_CHANGED = 1 };
@@ -79,8 +83,8 @@ static bool write_archive(const char *state_dir, const char *scratch, int output
         .argv = STRINGS("tar", "--create", "--gzip", "--file=-", "--anchored", "--no-wildcards-match-slash",
                         "--exclude=./spool", "--exclude=./postgres", "--exclude=./postgres.new",
                         "--exclude=./postgres.log", "--exclude=./lock", "--exclude=./url", "--exclude=./last-commit",
-                        "--exclude=./lost+found", "--exclude=./.backup-*", ("--exclude=./" ARCHIVE_SCRATCH), "-C",
-                        scratch_inside, ARCHIVE_MANIFEST, ARCHIVE_DATABASE, "-C", CHILD_FOLDER, "."),
+                        "--exclude=./lost+found", ("--exclude=./" SCRATCH_PREFIX "*"), ("--exclude=./" ARCHIVE_SCRATCH),
+                        "-C", scratch_inside, ARCHIVE_MANIFEST, ARCHIVE_DATABASE, "-C", CHILD_FOLDER, "."),
         .fds = {-1, output, -1, folder},
         .account = {geteuid(), getegid()},
     };
@@ -88,14 +92,36 @@ static bool write_archive(const char *state_dir, const char *scratch, int output
     return child_run(tar, TAR_FILES_CHANGED, err);
 }
 
+/* Every backup holds a shared lock on the state directory, so one that can lock it alone knows that any scratch
+ * folder is a killed backup's. Gives the descriptor that holds the lock. */
+static int sweep_and_lock(const char *state_dir)
+{
+    int folder = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct error ignored = {0};
+
+    if (folder < 0)
+        return -1;
+    AUTO_JSON *names = flock(folder, LOCK_EX | LOCK_NB) == 0 ? state_entries(state_dir, &ignored) : NULL;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        AUTO_FREE char *path = xasprintf("%s/%s", state_dir, name);
+
+        if (text_starts_with(name, SCRATCH_PREFIX) && strlen(name) == strlen(SCRATCH_TEMPLATE))
+            (void)!directory_remove(path, &ignored);
+    }
+    flock(folder, LOCK_SH);
+    return folder;
+}
+
 static bool write_backup(const struct server_options *options, int output, struct error *err)
 {
-    AUTO_FREE char *scratch = xasprintf("%s/.backup-XXXXXX", options->state_dir);
+    AUTO_FREE char *scratch = xasprintf("%s/" SCRATCH_TEMPLATE, options->state_dir);
     struct error ignored = {0};
 
     if (!state_become_owner(options->state_dir, err) || !check_private(options, err))
         return false;
-    if (!mkdtemp(scratch))
+    AUTO_CLOSE int lock = sweep_and_lock(options->state_dir);
+    if (lock < 0 || !mkdtemp(scratch))
         return error_from_errno(err, "cannot write to the state directory %s", options->state_dir);
     bool written = write_manifest(scratch, err) && write_dump(options->state_dir, scratch, err) &&
                    write_archive(options->state_dir, scratch, output, err);
@@ -117,6 +143,12 @@ static bool write_backup_apart(const struct server_options *options, int output)
     return pid > 0 && child_wait(pid) == EXIT_SUCCESS;
 }
 
+/* Another backup may have taken the name meanwhile. NFS cannot promise this, and says EINVAL. */
+static bool rename_to_new(const char *from, const char *to)
+{
+    return renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0 || (errno == EINVAL && rename(from, to) == 0);
+}
+
 static int back_up_to_file(const struct server_options *options, const char *path)
 {
     AUTO_FREE char *draft = xasprintf("%s.partial-XXXXXX", path);
@@ -128,7 +160,7 @@ static int back_up_to_file(const struct server_options *options, const char *pat
         return complain(EXIT_FAILURE, "cannot create %s: %s", path, strerror(errno));
 
     bool written = write_backup_apart(options, output);
-    if (written && fsync(output) == 0 && rename(draft, path) == 0) {
+    if (written && fsync(output) == 0 && rename_to_new(draft, path)) {
         AUTO_CLOSE int folder = open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
         if (folder >= 0)
