@@ -1,6 +1,7 @@
 #include "tests/extensions/http/wire.h"
 
 #include <signal.h>
+#include <utime.h>
 
 #define LAUNCH "{'definition': 'local_shell_process'}"
 
@@ -101,9 +102,16 @@ START_TEST(the_oldest_logs_go_over_the_cap)
     ck_assert(text_ends_with(get(server, NULL, textf("%s?offset=%s", output, text_at(gone.json, "nextOffset"))).body,
                              "\n100000\n"));
 
+    /* A running command's log is spared until it ends, though it is the oldest. */
+    const char *running = textf("seq 100000; %s", at_gate("end"));
+    const char *in_use = log_of(server, run_in(server, open_shell(server, NULL), running, 0));
+    WAIT_UNTIL(file_exists(in_use) && text_ends_with(read_file(in_use), "\n100000\n"));
+    ck_assert_int_eq(utime(in_use, &(struct utimbuf){0}), 0);
     reload(server, "{logs_size: 0}");
     WAIT_UNTIL(!file_exists(log_of(server, replies[2])));
-    ck_assert(file_exists(stranger));
+    ck_assert(file_exists(in_use) && file_exists(stranger));
+    open_gate("end");
+    WAIT_UNTIL(!file_exists(in_use));
 
     reload(server, "soon");
     WAIT_UNTIL(strstr(server_log(server), ":3: retention"));
