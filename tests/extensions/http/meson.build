@@ -4,11 +4,4 @@ foreach part : ['contract', 'protocol', 'session', 'streams']
   check_programs += {'name': 'http_' + part, 'sources': files(part + '_test.c'), 'dependencies': [wire]}
 endforeach
 
-test(
-  'http_openapi',
-  find_program('node'),
-  args: files('openapi.test.mjs'),
-  env: {'TURNOUT_PROGRAM': meson.project_build_root() / 'turnout'},
-  depends: programs,
-  timeout: 600,
-)
+node_programs += {'name': 'http_openapi', 'script': files('openapi.test.mjs')}

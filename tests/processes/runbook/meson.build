@@ -5,12 +5,5 @@ check_programs += {
 }
 
 foreach surface : ['console', 'nodes', 'telegram']
-  test(
-    'runbook_' + surface,
-    find_program('node'),
-    args: files(surface + '.test.mjs'),
-    env: {'TURNOUT_PROGRAM': meson.project_build_root() / 'turnout'},
-    depends: programs,
-    timeout: 600,
-  )
+  node_programs += {'name': 'runbook_' + surface, 'script': files(surface + '.test.mjs')}
 endforeach

@@ -1,8 +1,1 @@
-test(
-  'doctor',
-  find_program('node'),
-  args: files('doctor.test.mjs'),
-  env: {'TURNOUT_PROGRAM': meson.project_build_root() / 'turnout'},
-  depends: programs,
-  timeout: 600,
-)
+node_programs += {'name': 'doctor', 'script': files('doctor.test.mjs')}
