@@ -1,14 +1,31 @@
-// Three real nodes on one database. `edge` has no port; `hub` and `spare` do.
+// Three real nodes on one database. `edge` has no port; `hub` and `spare` have one, and the Telegram bridge.
+// The promotion of a standby under three nodes needs clusters of its own, and is in failover.test.mjs.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { after, before, test } from "node:test";
-import { atExit, newDatabase, program, Server, scratch, sql, startServer, waitUntil } from "../support/node/server.mjs";
+import { chromium } from "playwright-core";
+import { startTelegram } from "../extensions/telegram/fake.mjs";
+import { AUDITOR, Rig as Chat, LEAD, ONCALL } from "../extensions/telegram/rig.mjs";
+import { button, Rig as Console, lastCommand, run, see, skip, until } from "../extensions/web/browser.mjs";
+import {
+  atExit,
+  findProgram,
+  newDatabase,
+  program,
+  Server,
+  scratch,
+  sql,
+  startServer,
+  waitUntil,
+} from "../support/node/server.mjs";
 
 const databaseUrl = newDatabase();
 const workspace = scratch("workspace");
 const tokens = {};
+const chat = new Chat();
+let telegram;
 let hub;
 let spare;
 let edge;
@@ -17,7 +34,7 @@ function config(operators, workspaces = {}) {
   return {
     extension_loading: { sources: ["local-shell", "hosted-workspace"] },
     commands: { shell: ["bash", "-c"] },
-    actors: { oncall: {}, lead: {}, auditor: {} },
+    actors: { oncall: { telegram_id: ONCALL }, lead: { telegram_id: LEAD }, auditor: { telegram_id: AUDITOR } },
     extensions: {
       "local-shell": { operators },
       "hosted-workspace": { files_enabled: true, shell_enabled: true, approval_mode: "default", workspaces },
@@ -25,8 +42,20 @@ function config(operators, workspaces = {}) {
   };
 }
 
+function startWithBridge(name, settings) {
+  settings.extension_loading.sources.push("telegram");
+  settings.extensions.telegram = telegram.config;
+  return startServer({ name, databaseUrl, config: settings, env: telegram.env });
+}
+
 const isUp = async (name) => (await hub.get("/nodes")).items.some((node) => node.name === name && node.up);
 const local = (node, input) => ({ definition: "local_shell_process", node, input });
+
+/** Asks as oncall, on edge, for a command that needs lead's approval. */
+function askOnEdge(initialCommand) {
+  const input = { workspace: "app", initialCommand };
+  return hub.post("/processes", { definition: "hosted_workspace_process", node: "edge", input }, tokens.oncall);
+}
 
 async function startEdge() {
   const args = ["serve", "--state-dir", edge.stateDir, "--config", edge.configPath, "--listen", "off"];
@@ -39,8 +68,10 @@ async function startEdge() {
 
 before(async () => {
   const app = { path: workspace, sandbox: "none", operators: ["oncall"], approvers: ["lead"], viewers: ["auditor"] };
-  hub = await startServer({ name: "hub", databaseUrl, config: config([]) });
-  spare = await startServer({ name: "spare", databaseUrl, config: config(["oncall"]) });
+  telegram = chat.telegram = await startTelegram();
+  hub = chat.server = await startWithBridge("hub", config([]));
+  await chat.status("ok");
+  spare = await startWithBridge("spare", config(["oncall"]));
   edge = new Server({ name: "edge", databaseUrl, config: config(["oncall"], { app }) });
   await startEdge();
   for (const actor of ["oncall", "lead", "auditor"]) tokens[actor] = await hub.tokenFor(actor);
@@ -49,11 +80,13 @@ before(async () => {
 after(async () => {
   for (const server of [hub, spare]) if (server.child) await server.stop();
   edge.child.kill("SIGKILL");
+  telegram.close();
+  assert.deepEqual(telegram.violations, []);
 });
 
 test("the owner's configuration decides who may launch", async () => {
-  const run = await hub.cli(["run", "--node", "edge", "--", "echo from afar; exit 3"], tokens.oncall);
-  assert.deepEqual([run.status, run.stdout], [3, "from afar\n"]);
+  const ran = await hub.cli(["run", "--node", "edge", "--", "echo from afar; exit 3"], tokens.oncall);
+  assert.deepEqual([ran.status, ran.stdout], [3, "from afar\n"]);
   const refused = await spare.request("POST", "/processes", { token: tokens.oncall, body: local("hub") });
   assert.equal(refused.json.code, "forbidden");
 });
@@ -71,9 +104,7 @@ test("live output and cancel cross nodes", async () => {
 });
 
 test("an approval is seen alike, and answered, on any node", async () => {
-  const input = { workspace: "app", initialCommand: "echo once >> ledger" };
-  const launch = { definition: "hosted_workspace_process", node: "edge", input };
-  const { process, turn } = await hub.post("/processes", launch, tokens.oncall);
+  const { process, turn } = await askOnEdge("echo once >> ledger");
   for (const [actor, actions] of [
     ["lead", ["allow", "deny"]],
     ["auditor", []],
@@ -95,15 +126,75 @@ test("an approval is seen alike, and answered, on any node", async () => {
   assert.equal(readFileSync(`${workspace}/ledger`, "utf8"), "once\n");
 });
 
+test("the command line approves, follows and cancels on another node", async () => {
+  const { process, turn } = await askOnEdge(`echo live; ${until("never")}`);
+  assert.notEqual((await spare.cli(["approve", turn.id, "--yes"], tokens.auditor)).status, 0);
+  assert.equal((await spare.cli(["approve", turn.id, "--yes"], tokens.lead)).status, 0);
+  await waitUntil(async () => (await hub.cli(["logs", process.id], tokens.oncall)).stdout.includes("live\n"));
+  assert.equal((await spare.cli(["cancel", process.id], tokens.oncall)).status, 0);
+  await hub.get(`/processes/${process.id}?wait=60`);
+  const { items } = await hub.get(`/processes/${process.id}/turns`);
+  assert.equal(items.find(({ result }) => result).result.cancelled, true);
+});
+
+test("the console launches, watches, cancels and approves on another node", { skip }, async (t) => {
+  const args = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"];
+  const browser = await chromium.launch({ executablePath: findProgram("chromium"), args });
+  t.after(() => browser.close());
+  const consoleOf = (server) => Object.assign(new Console(), { browser, server, tokens });
+
+  const operator = await consoleOf(hub).open("oncall");
+  await operator.getByLabel("On node").selectOption("edge");
+  await operator.locator(".launcher[href$='hosted_workspace_process?node=edge']").click();
+  await operator.locator("[name=workspace]").selectOption("app");
+  await button(operator, "Launch").click();
+  await run(operator, `echo live; ${until("never")}`);
+
+  const approver = await consoleOf(spare).open("lead", new URL(operator.url()).hash.slice(1));
+  await button(approver, "Allow").click();
+  await see(operator, "Allowed by lead through web");
+  await see(lastCommand(operator).locator(".stdout"), "live");
+  await button(operator, "Cancel").click();
+  await lastCommand(approver).locator(".badge", { hasText: "Cancelled" }).waitFor();
+});
+
+test("the chat launches, runs, cancels and approves on another node, and outlives the node that polls", async () => {
+  await chat.status("standby", spare);
+  const nodes = await chat.ask(ONCALL, "/launch", /On which node/);
+  assert.deepEqual([...nodes.buttons].sort(), ["edge", "hub", "spare"]);
+  const menu = await chat.tap(ONCALL, nodes, "edge", /What will you launch on edge/);
+  const form = await chat.tap(ONCALL, menu, "Local shell", /First command/);
+  await chat.quiet();
+  const { thread } = await chat.tap(ONCALL, form, "Skip the rest", /Ready on edge/);
+  await chat.ask(ONCALL, "/run echo $HOME", new RegExp(edge.home), { thread });
+  await chat.ask(ONCALL, "/run sleep 600", /submitted/, { thread });
+
+  await askOnEdge("echo once >> chat-ledger");
+  const request = await telegram.waitFor(/chat-ledger/, { button: "Allow" });
+  await chat.quiet();
+  await hub.kill();
+  await chat.status("ok", spare);
+
+  await chat.ask(ONCALL, "/cancel", /Cancelled by oncall/, { thread });
+  assert.match(await telegram.press(AUDITOR, request, "Allow"), /Refused/);
+  assert.equal(await telegram.press(LEAD, request, "Allow"), "Done.");
+  await telegram.waitFor(/Exit 0/, { after: request.id, thread: request.thread });
+  assert.equal(readFileSync(`${workspace}/chat-ledger`, "utf8"), "once\n");
+
+  await hub.start();
+  await chat.status("standby", hub);
+  assert(!telegram.calls.some(({ code }) => code === 409), "two nodes polled at once");
+});
+
 test("a write to a frozen owner is refused, and never happens later", async () => {
   const { process } = await hub.post("/processes", local("edge"));
-  const run = (command) =>
+  const send = (command) =>
     hub.request("POST", `/processes/${process.id}/actions/run_command?wait=60`, { body: { input: { command } } });
   edge.child.kill("SIGSTOP");
-  const refused = await run(`touch ${workspace}/late`);
+  const refused = await send(`touch ${workspace}/late`);
   edge.child.kill("SIGCONT");
   assert.deepEqual([refused.status, refused.json.code], [503, "node_unavailable"]);
-  assert.equal((await run("true")).json.turn.result.sequence, 1);
+  assert.equal((await send("true")).json.turn.result.sequence, 1);
   assert(!existsSync(`${workspace}/late`));
 });
 
