@@ -1,5 +1,9 @@
-foreach part : ['log', 'retention', 'metrics', 'http', 'web', 'chat', 'telegram', 'client', 'mcp']
-  if import('fs').exists(part / 'meson.build')
-    subdir(part)
-  endif
-endforeach
+subdir('log')
+subdir('retention')
+subdir('metrics')
+subdir('http')
+subdir('web')
+subdir('chat')
+subdir('telegram')
+subdir('client')
+subdir('mcp')

@@ -1,5 +1,5 @@
-foreach part : ['command', 'local_shell', 'workspace', 'hosted_workspace', 'runbook']
-  if import('fs').exists(part / 'meson.build')
-    subdir(part)
-  endif
-endforeach
+subdir('command')
+subdir('local_shell')
+subdir('workspace')
+subdir('hosted_workspace')
+subdir('runbook')

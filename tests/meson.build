@@ -19,35 +19,29 @@ check_programs = []
 # Or {'name', 'script'} for a test in Node.
 node_programs = []
 
-foreach part : [
-  'engine',
-  'processes/command',
-  'processes/local_shell',
-  'processes/workspace',
-  'processes/hosted_workspace',
-  'processes/runbook',
-  'extensions/http',
-  'extensions/web',
-  'extensions/telegram',
-  'extensions/mcp',
-  'extensions/log',
-  'extensions/metrics',
-  'extensions/retention',
-  'tools/cli',
-  'tools/server',
-  'tools/doctor',
-  'tools/packaging',
-  'story',
-  'nodes',
-  'crash',
-  'properties',
-  'fuzz',
-  'bench',
-]
-  if import('fs').exists(part / 'meson.build')
-    subdir(part)
-  endif
-endforeach
+subdir('engine')
+subdir('processes/command')
+subdir('processes/local_shell')
+subdir('processes/workspace')
+subdir('processes/hosted_workspace')
+subdir('processes/runbook')
+subdir('extensions/http')
+subdir('extensions/web')
+subdir('extensions/telegram')
+subdir('extensions/mcp')
+subdir('extensions/log')
+subdir('extensions/metrics')
+subdir('extensions/retention')
+subdir('tools/cli')
+subdir('tools/server')
+subdir('tools/doctor')
+subdir('tools/packaging')
+subdir('story')
+subdir('nodes')
+subdir('crash')
+subdir('properties')
+subdir('fuzz')
+subdir('bench')
 
 foreach program : check_programs
   test(

@@ -1,5 +1,2 @@
-foreach part : ['turnout', 'packaging']
-  if import('fs').exists(part / 'meson.build')
-    subdir(part)
-  endif
-endforeach
+subdir('turnout')
+subdir('packaging')

@@ -3,11 +3,9 @@ program_sources = files('command.c', 'main.c')
 program_dependencies = [engine]
 command_symbols = []
 
-foreach part : ['cli', 'server', 'doctor']
-  if import('fs').exists(part / 'meson.build')
-    subdir(part)
-  endif
-endforeach
+subdir('cli')
+subdir('server')
+subdir('doctor')
 
 declarations = ''
 commands = ''
