@@ -213,6 +213,27 @@ char *json_to_text(const json_t *value)
     return buffer_release(&text);
 }
 
+static char *to_bare_text(const json_t *value)
+{
+    return json_is_string(value) ? xstrdup(json_string_value(value)) : json_to_text(value);
+}
+
+char *json_to_words(const json_t *value)
+{
+    struct buffer words = {0};
+
+    if (json_is_boolean(value))
+        return xstrdup(json_is_true(value) ? "yes" : "no");
+    if (!json_is_array(value))
+        return to_bare_text(value);
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        AUTO_FREE char *item = to_bare_text(json_array_get(value, i));
+
+        buffer_join(&words, ", ", item);
+    }
+    return buffer_release(&words);
+}
+
 static bool nests_too_deeply(const char *bytes, size_t length)
 {
     int depth = 0;

@@ -44,6 +44,8 @@ void json_write_text(struct buffer *out, const char *bytes, size_t length);
 void json_write_integer(struct buffer *out, int64_t value);
 void json_write(struct buffer *out, const json_t *value);
 char *json_to_text(const json_t *value);
+/* As a person would type it: bare text, yes or no, a list with commas. Anything else stays JSON. */
+char *json_to_words(const json_t *value);
 /* For untrusted input. It refuses repeated keys and deep nesting with ERROR_INVALID_REQUEST, and
  * lets NUL through in values so that a form can name the field. */
 json_t *json_read(const char *bytes, size_t length, struct error *err);

@@ -100,7 +100,7 @@ static void ask_for_field(struct exchange *exchange, json_t *draft)
     prose_quote(prose, STYLE_PLAIN, json_get_text(field, "help"), KIB);
     prose_break(prose);
     if (json_get(field, "default")) {
-        AUTO_FREE char *usual = wording_value(json_get(field, "default"));
+        AUTO_FREE char *usual = json_to_words(json_get(field, "default"));
 
         prose_printf(prose, "Default: ");
         prose_quote(prose, STYLE_CODE, usual, KIB);

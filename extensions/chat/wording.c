@@ -15,25 +15,6 @@ enum {
     ANSWER_ROOM = 450, /* an actor, a surface, a time and a note */
 };
 
-char *wording_value(const json_t *value)
-{
-    AUTO_BUFFER text = {0};
-
-    if (json_is_string(value))
-        return xstrdup(json_string_value(value));
-    if (json_is_boolean(value))
-        return xstrdup(json_is_true(value) ? "yes" : "no");
-    if (!json_is_array(value))
-        return json_to_text(value);
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        const json_t *item = json_array_get(value, i);
-        AUTO_FREE char *other = json_is_string(item) ? NULL : json_to_text(item);
-
-        buffer_join(&text, ", ", other ? other : json_string_value(item));
-    }
-    return buffer_release(&text);
-}
-
 static void add_duration(json_t *prose, int64_t ms)
 {
     if (ms < SECOND_MS)
@@ -237,7 +218,7 @@ static void add_request_member(json_t *prose, const char *name, const json_t *va
                                          "Sandbox", "Network",   "Approvers", "Expires"};
     int known = text_index(names, name);
     AUTO_FREE char *label = xasprintf("%s: ", known < 0 ? name : labels[known]);
-    AUTO_FREE char *text = wording_value(value);
+    AUTO_FREE char *text = json_to_words(value);
 
     if (text_equal(name, "timeoutMs")) {
         prose_break(prose);

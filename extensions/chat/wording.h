@@ -19,6 +19,3 @@ void wording_request(json_t *prose, const json_t *turn);
 bool wording_request_fits(const json_t *turn, size_t limit);
 /* The request if it fits, or else where to read it; then its answer, if it has one. */
 void wording_approval(json_t *prose, const json_t *turn, size_t limit, const char *public_url);
-
-/* A form's value, or any other, as a person would type it. The caller frees it. */
-char *wording_value(const json_t *value);

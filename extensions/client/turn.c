@@ -126,6 +126,26 @@ const json_t *process_view_action(const json_t *process, const char *id)
     return NULL;
 }
 
+static json_t *read_one(struct client *client, const char *process_id, const char *order, struct error *err)
+{
+    AUTO_JSON *page = client_get(client, err, "/processes/%s/turns?order=%s&limit=1", process_id, order);
+    json_t *turn = json_array_get(json_get(page, "items"), 0);
+
+    if (page && !turn)
+        error_set(err, ERROR_NOT_FOUND, "the process %s has no turns", process_id);
+    return json_incref(turn);
+}
+
+json_t *turn_read_first(struct client *client, const char *process_id, struct error *err)
+{
+    return read_one(client, process_id, "asc", err);
+}
+
+json_t *turn_read_latest(struct client *client, const char *process_id, struct error *err)
+{
+    return read_one(client, process_id, "desc", err);
+}
+
 static bool replace(json_t **turn, json_t *newer)
 {
     if (!newer)

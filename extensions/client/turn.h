@@ -33,6 +33,9 @@ char *turn_view_approvers(const json_t *turn);
 /* The action, if the process offers it to the caller now. Borrowed. */
 const json_t *process_view_action(const json_t *process, const char *id);
 
+/* These read one end of a process's history. */
+json_t *turn_read_first(struct client *client, const char *process_id, struct error *err);
+json_t *turn_read_latest(struct client *client, const char *process_id, struct error *err);
 /* Replaces *turn by a newer record, once it has ended or after `seconds`. It stays on failure. */
 MUST_CHECK bool turn_refresh(struct client *client, json_t **turn, double seconds, struct error *err);
 /* Replaces *turn by its successor. */

@@ -10,7 +10,6 @@ enum rpc_error {
     RPC_INVALID_REQUEST = -32600,
     RPC_METHOD_NOT_FOUND = -32601,
     RPC_INVALID_PARAMS = -32602,
-    RPC_INTERNAL_ERROR = -32603,
 };
 
 /* Passes on each message that is JSON, and answers the other lines itself. Returns at the end of the input. */

@@ -99,23 +99,13 @@ static bool cancel_work(struct tool_call *call, json_t **turn, enum work_scope s
     return true;
 }
 
-static json_t *latest_turn(struct tool_call *call, const char *process_id)
-{
-    AUTO_JSON *page = client_get(&call->client, &call->err, "/processes/%s/turns?order=desc&limit=1", process_id);
-    json_t *turn = json_array_get(json_get(page, "items"), 0);
-
-    if (page && !turn)
-        error_set(&call->err, ERROR_NOT_FOUND, "the process %s has no turns", process_id);
-    return json_incref(turn);
-}
-
 /* A runbook that waits for a child is really waiting for whatever that child is. */
 static json_t *innermost_turn(struct tool_call *call, json_t *turn)
 {
     json_t *inner = json_incref(turn);
 
     for (size_t depth = 0; depth < NESTING_MAX && json_get_text(inner, "childId"); depth++) {
-        AUTO_JSON *latest = latest_turn(call, json_get_text(inner, "childId"));
+        AUTO_JSON *latest = turn_read_latest(&call->client, json_get_text(inner, "childId"), &call->err);
 
         if (!latest || turn_view_has_ended(latest))
             break;
@@ -195,8 +185,8 @@ static json_t *await(struct tool_call *call, json_t *first_turn, enum work_scope
 
 static json_t *load_turn(struct tool_call *call, const char *handle, enum work_scope scope)
 {
-    AUTO_JSON *turn =
-        scope == WORK_TURN ? client_get(&call->client, &call->err, "/turns/%s", handle) : latest_turn(call, handle);
+    AUTO_JSON *turn = scope == WORK_TURN ? client_get(&call->client, &call->err, "/turns/%s", handle)
+                                         : turn_read_latest(&call->client, handle, &call->err);
     AUTO_JSON *process = turn ? work_get_process(call, json_get_text(turn, "processId")) : NULL;
 
     return process ? json_incref(turn) : NULL;

@@ -29,8 +29,9 @@ static const json_t *pinned_approvers(const struct workspace *workspace, const s
     return workspace ? workspace->approvers : NULL;
 }
 
-json_t *approval_answerers(const struct world *world, const struct workspace *workspace, const struct process *process,
-                           const char *requester)
+/* The names of those who could answer that requester now. With a NULL process, as if the requester launched one. */
+static json_t *approval_answerers(const struct world *world, const struct workspace *workspace,
+                                  const struct process *process, const char *requester)
 {
     const json_t *pinned = pinned_approvers(workspace, process);
     const char *owner = process ? process->owner : requester;

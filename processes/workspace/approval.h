@@ -19,9 +19,6 @@ struct approval_request {
     const char *reason;
 };
 
-/* The names of those who could answer that requester now. With a NULL process, as if the requester launched one. */
-json_t *approval_answerers(const struct world *world, const struct workspace *workspace, const struct process *process,
-                           const char *requester);
 /* For `gate`: refuses, with ERROR_FORBIDDEN and the remedy, a request that nobody could answer. */
 MUST_CHECK bool approval_check_answerable(const struct world *world, const struct workspace *workspace,
                                           const struct process *process, const char *requester, struct error *err);

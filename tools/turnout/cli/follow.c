@@ -126,7 +126,7 @@ static bool cancel(struct follow *follow, const json_t *turn, struct progress *p
 static bool follow_child(struct follow *follow, const char *child_id) /* NOLINT(misc-no-recursion) */
 {
     struct follow inner = *follow;
-    AUTO_JSON *turn = session_get_first_turn(follow->session, child_id);
+    AUTO_JSON *turn = turn_read_first(&follow->session->client, child_id, &follow->session->err);
     int status = 0;
 
     /* The parent's turn still tells how it ended when the child is deleted, or hidden from this caller. */

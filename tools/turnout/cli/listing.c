@@ -12,21 +12,9 @@ char *value_text(const json_t *value)
 
     if (!value || json_is_null(value))
         return NULL;
-    if (json_is_boolean(value))
-        return xstrdup(json_is_true(value) ? "yes" : "no");
     if (text && text_ends_with(text, "Z") && time_parse(text, &at_ms))
         return xasprintf("%.*sZ", SECONDS_LENGTH, text);
-    if (!json_is_array(value))
-        return text ? xstrdup(text) : json_to_text(value);
-
-    AUTO_BUFFER joined = {0};
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        const json_t *entry = json_array_get(value, i);
-        AUTO_FREE char *part = json_is_string(entry) ? xstrdup(json_string_value(entry)) : json_to_text(entry);
-
-        buffer_join(&joined, ", ", part);
-    }
-    return buffer_release(&joined);
+    return json_to_words(value);
 }
 
 /* A NULL item stands for the headings. */

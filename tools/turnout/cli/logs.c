@@ -78,7 +78,7 @@ static int logs(struct session *session)
 
     if (!choose_streams(&follow))
         return session_fail(session);
-    AUTO_JSON *turn = whole ? session_get_first_turn(session, id) : session_get_turn(session, id);
+    AUTO_JSON *turn = whole ? turn_read_first(&session->client, id, &session->err) : session_get_turn(session, id);
     if (!turn)
         return session_fail(session);
 

@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-char *duration_text(int64_t duration_ms)
+static char *duration_text(int64_t duration_ms)
 {
     if (duration_ms < SECOND_MS)
         return xasprintf("%" PRId64 "ms", duration_ms);

@@ -4,7 +4,6 @@
 #include "tools/turnout/cli/terminal.h"
 
 /* The caller frees these. */
-char *duration_text(int64_t duration_ms);
 /* "exit 0 in 12ms", "denied by lead", "running". */
 char *turn_state_text(const json_t *turn);
 char *process_state_text(const json_t *process);

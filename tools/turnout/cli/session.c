@@ -174,16 +174,6 @@ json_t *session_get_turn(struct session *session, const char *id)
     return NULL;
 }
 
-json_t *session_get_first_turn(struct session *session, const char *process_id)
-{
-    AUTO_JSON *page = client_get(&session->client, &session->err, "/processes/%s/turns?limit=1", process_id);
-    json_t *turn = json_array_get(json_get(page, "items"), 0);
-
-    if (page && !turn)
-        error_set(&session->err, ERROR_NOT_FOUND, "the process %s has no turns", process_id);
-    return json_incref(turn);
-}
-
 json_t *session_get_process(struct session *session, const char *id)
 {
     AUTO_JSON *record = get_by_id(session, id);

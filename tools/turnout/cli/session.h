@@ -61,7 +61,6 @@ MUST_CHECK bool session_put(struct session *session, json_t *object, const char 
 
 /* Reads the turn that an id names: a turn's own, or a process's selected one. */
 json_t *session_get_turn(struct session *session, const char *id);
-json_t *session_get_first_turn(struct session *session, const char *process_id);
 /* Reads the process that an id names: a process's own, or that of one of its turns. */
 json_t *session_get_process(struct session *session, const char *id);
 json_t *session_get_launcher(struct session *session, const char *id);

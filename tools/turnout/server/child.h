@@ -1,5 +1,5 @@
-/* Waiting, for the steps that run before or without the event loop. The signals that ask for a stop
- * are held back meanwhile, so that a step can notice one and still clean up. */
+/* Running and awaiting programs, for the steps that come before or without the event loop. The signals that
+ * ask for a stop are held back meanwhile, so that a step can notice one and still clean up. */
 #pragma once
 
 #include "engine/base/error.h"

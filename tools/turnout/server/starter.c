@@ -3,11 +3,8 @@
 #include "engine/base/display.h"
 #include "engine/base/file.h"
 #include "engine/base/log.h"
-#include "engine/base/text.h"
-#include "engine/extension.h"
 #include "processes/workspace/path.h"
 #include "processes/workspace/sandbox.h"
-#include "tools/turnout/command.h"
 
 #include <errno.h>
 #include <pwd.h>
@@ -110,13 +107,10 @@ static void add_default_workspace(struct buffer *text, const char *state_dir)
 
 bool starter_write(const char *path, const char *state_dir, struct error *err)
 {
-    AUTO_BUFFER sources = {0};
     AUTO_BUFFER text = {0};
 
-    for (const struct extension_def *const *def = all_extensions; *def; def++)
-        if (text_index(STRINGS("local-shell", WORKSPACES_EXTENSION, "runbooks"), (*def)->name) >= 0)
-            buffer_join(&sources, ", ", (*def)->name);
-    buffer_printf(&text, "%sextension_loading:\n  sources: [%s]\n%s", opening, buffer_text(&sources), closing);
+    buffer_printf(&text, "%sextension_loading:\n  sources: [local-shell, hosted-workspace, runbooks]\n%s", opening,
+                  closing);
     add_default_workspace(&text, state_dir);
     return file_replace(path, text.data, text.length, 0600, err);
 }
