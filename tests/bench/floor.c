@@ -3,6 +3,7 @@
 
 #include <libpq-fe.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,6 +19,9 @@ static void check(PGresult *result)
 static void open_floor(const char *const *arguments, int client)
 {
     (void)client;
+    /* With a socket on stdin, bash would take itself for a remote shell and read ~/.bashrc. */
+    if (!freopen("/dev/null", "r", stdin))
+        load_fail("cannot open /dev/null");
     pg = PQconnectdb(arguments[0]);
     check(PQprepare(pg, "intent", "INSERT INTO floor (key) VALUES ($1)", 0, NULL));
     check(PQprepare(pg, "result", "UPDATE floor SET exit_code = 0 WHERE key = $1", 0, NULL));

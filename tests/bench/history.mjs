@@ -1,4 +1,5 @@
 // What ten times as much history costs. Two servers, one at each size, are measured in turns.
+import assert from "node:assert/strict";
 import { sql } from "../support/node/server.mjs";
 import { commands, load, median, openShell, report, requests, startTurnout } from "./rig.mjs";
 
@@ -44,6 +45,8 @@ async function serverWith(turns) {
   await server.post(`/processes/${id}/actions/close_shell`);
   copyProcess(server.databaseUrl, id, turns / TURNS_IN_A_PROCESS);
 
+  assert(Number(sql(server.databaseUrl, "SELECT count(*) FROM turns")) >= turns);
+
   const oncall = { port: server.port, token: await server.tokenFor("oncall") };
   const page = (path, caller = server) => requests(caller, null, "items", `/api/v1${path}`);
   const lists = [
@@ -52,6 +55,10 @@ async function serverWith(turns) {
     "/processes?status=error",
     "/processes?attention=true",
     "/processes?archived=true",
+    "/processes?status=waiting",
+    `/processes?parent=${id}`,
+    "/processes?q=nothing",
+    "/processes?definition=none",
     "/changes",
     "/recovery",
     "/audit",
@@ -80,7 +87,7 @@ export async function history() {
     const samples = [[], []];
     for (let round = 0; round < ROUNDS; round++)
       for (const [index, { server, work }] of sizes.entries())
-        samples[index].push(work[name] ? (await load(1, 150, ...work[name])).medianMs : await startUpMs(server));
+        samples[index].push(work[name] ? (await load(1, 60, ...work[name])).medianMs : await startUpMs(server));
     const [small, large] = samples.map(median);
     report(`Ten times the turns: ${name} (${large.toFixed(2)} ms)`, large / small, "×", { atMost: 1.2 });
   }

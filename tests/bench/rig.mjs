@@ -1,4 +1,5 @@
 // What the benchmark's parts share: one durable PostgreSQL, the contestants, and the report.
+import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { dirname } from "node:path";
@@ -7,7 +8,12 @@ import { promisify } from "node:util";
 import { atExit, Cluster, freePort, program, scratch, startServer } from "../support/node/server.mjs";
 
 // The same few variables for every contestant, since they affect how fast bash starts.
-const ENVIRONMENT = { PATH: "/usr/local/bin:/usr/bin:/bin", LANG: "C.UTF-8" };
+const ENVIRONMENT = {
+  PATH: "/usr/local/bin:/usr/bin:/bin",
+  LANG: "C.UTF-8",
+  HOME: scratch("home"),
+  SHELL: "/bin/bash",
+};
 
 export const cluster = new Cluster({ settings: "-c fsync=on -c synchronous_commit=on", walSegmentMiB: 16 }).start();
 
@@ -22,7 +28,7 @@ export function startTurnout() {
       "hosted-workspace": { files_enabled: true, shell_enabled: true, approval_mode: "default", workspaces: { bench } },
     },
   };
-  return startServer({ databaseUrl: cluster.newDatabase(), config });
+  return startServer({ databaseUrl: cluster.newDatabase(), config, env: ENVIRONMENT });
 }
 
 export async function startDbos() {
@@ -74,6 +80,7 @@ export async function timed(step) {
 }
 
 export function report(figure, value, unit, { atLeast, atMost } = {}) {
+  assert(Number.isFinite(value), figure);
   const target = atLeast === undefined ? atMost && `at most ${atMost}` : `at least ${atLeast}`;
   const verdict = target ? `${target}: ${value < atLeast || value > atMost ? "MISSED" : "met"}` : "";
   console.log(

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { pssKiB, supervisorsOf } from "../support/node/processes.mjs";
-import { waitUntil } from "../support/node/server.mjs";
+import { sql, waitUntil } from "../support/node/server.mjs";
 import { commands, load, median, report, requests, startTurnout, timed } from "./rig.mjs";
 
 const GIB = 2 ** 30;
@@ -67,7 +67,8 @@ export async function crowd() {
   report("1,000 running: from a restart to all adopted and ready", (await timed(() => server.start())) / 1000, "s", {
     atMost: 2,
   });
-  assert.equal(supervisorsOf(server.stateDir).length, 1000);
+  const adopted = "SELECT count(*) FROM turns WHERE status = 'running' AND recovery::text LIKE '%Adopted%'";
+  assert.equal(sql(server.databaseUrl, adopted), "1000");
   await waitUntil(async () => {
     const { items } = await server.get("/processes?status=active&limit=200");
     await Promise.all(items.map(({ id }) => server.post(`/processes/${id}/abort`)));

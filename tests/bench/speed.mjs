@@ -44,15 +44,17 @@ export async function speed() {
   await turnout.stop();
 }
 
-/** `request` makes something wait for approval, and gives the workload that allows it. */
-async function allowToResult(request) {
-  const samples = [];
+/** Each of `requesters` makes something wait for approval, and gives the workload that allows it. They take turns. */
+async function allowToResult(...requesters) {
+  const samples = requesters.map(() => []);
   for (let count = 0; count < 400; count++) {
-    const allow = await request();
-    await pause(10); // As with a person, the request has come to rest.
-    samples.push((await load(1, 1, ...allow)).medianMs);
+    for (const [index, request] of requesters.entries()) {
+      const allow = await request();
+      await pause(10); // As with a person, the request has come to rest.
+      samples[index].push((await load(1, 1, ...allow)).medianMs);
+    }
   }
-  return median(samples.slice(100));
+  return samples.map((times) => median(times.slice(100)));
 }
 
 export async function approval() {
@@ -63,15 +65,17 @@ export async function approval() {
   });
   const actions = `/processes/${process.id}/actions`;
 
-  const ours = await allowToResult(async () => {
+  const askTurnout = async () => {
     const { turn } = await turnout.post(`${actions}/run_command`, { input: { command: "true" } });
     return requests(turnout, { turnId: turn.id }, '"exitCode":0', `/api/v1${actions}/allow?wait=60`);
-  });
-  const theirs = await allowToResult(async () => {
+  };
+  const askDbos = async () => {
     const options = { method: "POST", headers: { "Idempotency-Key": randomUUID() }, body: '{"command": "true"}' };
     const waiting = await (await fetch(`http://127.0.0.1:${dbos.port}/request`, options)).json();
     return requests(dbos, waiting, '"exitCode":0', "/allow");
-  });
+  };
+  await load(CLIENTS, 1500, ...requests(dbos, { command: "true" }, '"exitCode":0', "/run"));
+  const [ours, theirs] = await allowToResult(askTurnout, askDbos);
   report("Allow to result, sandbox: none: Turnout", ours, "ms");
   report("Send to result: DBOS", theirs, "ms");
   report("  Turnout ÷ DBOS", ours / theirs, "×", { atMost: 0.5 });

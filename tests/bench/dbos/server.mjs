@@ -37,7 +37,14 @@ const routes = {
   },
 };
 
-DBOS.setConfig({ name: "bench", systemDatabaseUrl, enableOTLP: false, tracingEnabled: false, logLevel: "error" });
+DBOS.setConfig({
+  name: "bench",
+  systemDatabaseUrl,
+  systemDatabasePoolSize: 20,
+  enableOTLP: false,
+  tracingEnabled: false,
+  logLevel: "error",
+});
 await DBOS.launch();
 createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
   const result = await routes[request.url](request.headers["idempotency-key"], JSON.parse(await text(request)));
