@@ -112,14 +112,14 @@ static json_t *audit_row(const struct call *call, const struct process *after)
 {
     const struct process *before = &call->hold.process;
     const struct process *process = after ? after : before;
-    const char *summary = json_get_text(process->turn.detail, "summary");
+    const char *summary = json_get_text(before->turn.detail, "summary");
     json_t *row = call_audit_row(call);
     json_t *detail = json_object();
 
     json_put(detail, "definition", json_text(process->id[0] ? process->definition : call->job.event.name));
     json_put(detail, "title", json_text_or_null(process->title));
     if (call->verb <= VERB_ABORT)
-        json_put(detail, "summary", audited_text(summary ? summary : json_get_text(before->turn.detail, "summary")));
+        json_put(detail, "summary", audited_text(summary ? summary : json_get_text(process->turn.detail, "summary")));
     if (json_get_text(call->job.event.input, "note"))
         json_put(detail, "note", audited_text(json_get_text(call->job.event.input, "note")));
     json_put(row, "action", call->verb == VERB_ACT ? json_text(call->job.event.name) : NULL);

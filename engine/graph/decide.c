@@ -156,7 +156,8 @@ static struct claim *offered_claim(const struct step *step)
     for (size_t i = 0; i < CLAIM_COUNT; i++) {
         struct claim *claim = &step->process->claims[i];
 
-        if (!claim->held && claim->ticket == step->event->ticket && text_equal(claim->fence, step->event->name))
+        if (claim->fence[0] && !claim->held && claim->ticket == step->event->ticket &&
+            text_equal(claim->fence, step->event->name))
             return claim;
     }
     return NULL;

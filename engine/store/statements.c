@@ -34,19 +34,18 @@ STATEMENT(select_timers, 4,
           "SELECT id, turn_id, timer_at FROM processes WHERE node = $1 AND timer_at IS NOT NULL"
           " AND (timer_at, id) > ($2, $3) ORDER BY timer_at, id LIMIT $4");
 
-STATEMENT(
-    list_processes, 11,
-    "SELECT to_json(p) AS process FROM processes p WHERE " VISIBLE " AND ($2::text IS NULL OR id < $2)"
-    " AND ($4::text IS NULL OR status = ANY (string_to_array($4, ',')))"
-    /* The same again for a single status, in the words of the partial index that serves it. */
-    " AND CASE WHEN $4 = 'error' THEN attention IS NOT NULL WHEN strpos($4, ',') = 0 THEN status = $4 ELSE true END"
-    " AND ($5::text IS NULL OR definition = $5) AND ($6::text IS NULL OR node = $6)"
-    " AND ($7::text IS NULL OR owner = $7)"
-    " AND CASE WHEN $8::text IS NULL THEN true WHEN $8 = 'true' THEN attention IS NOT NULL"
-    "  WHEN $8 = 'false' THEN attention IS NULL ELSE attention = $8 END"
-    " AND ($9::boolean IS NULL OR archived = $9)"
-    " AND ($10::text IS NULL OR id = $10 OR strpos(lower(title), lower($10)) > 0)"
-    " AND ($11::text IS NULL OR parent_id = $11) ORDER BY id DESC LIMIT $3");
+STATEMENT(list_processes, 11,
+          "SELECT to_json(p) AS process FROM processes p WHERE " VISIBLE " AND ($2::text IS NULL OR id < $2)"
+          " AND ($4::text IS NULL OR status = ANY (string_to_array($4, ',')))"
+          /* A single status again, in the form that lets its index give the order too. */
+          " AND CASE WHEN strpos($4, ',') = 0 THEN status = $4 ELSE true END"
+          " AND ($5::text IS NULL OR definition = $5) AND ($6::text IS NULL OR node = $6)"
+          " AND ($7::text IS NULL OR owner = $7)"
+          " AND CASE WHEN $8::text IS NULL THEN true WHEN $8 = 'true' THEN attention IS NOT NULL"
+          "  WHEN $8 = 'false' THEN attention IS NULL ELSE attention = $8 END"
+          " AND ($9::boolean IS NULL OR archived = $9)"
+          " AND ($10::text IS NULL OR id = $10 OR strpos(lower(title), lower($10)) > 0)"
+          " AND ($11::text IS NULL OR parent_id = $11) ORDER BY id DESC LIMIT $3");
 
 /* A row past the byte limit comes back without its turn, which tells the caller that more follow. */
 #define LIST_TURNS(comparison, direction)                                                                              \

@@ -103,6 +103,7 @@ START_TEST(a_refusal_names_its_cause_and_stores_nothing)
     json_t *audit = list(bakery, VERB_LIST_AUDIT, "admin", NULL, "{'since': '2020-01-01T00:00:00Z'}");
     assert_at(audit, "items.0.refusal", "stale_turn");
     assert_at(audit, "items.1.action", "accept");
+    assert_at(audit, "items.1.detail.summary", "Is it good?");
     bakery_stop(bakery);
 }
 

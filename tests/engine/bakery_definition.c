@@ -101,6 +101,7 @@ static void skip_oven(struct step *step)
 
 static void offer_taste(struct step *step)
 {
+    step_set_detail(step, "summary", json_text("Is it good?"));
     step_set_timer(step, step->event->at_ms + json_get_integer(step->process->params, "patienceMs"));
 }
 

@@ -225,7 +225,7 @@ static void disturb(struct simulation *simulation, struct subject *subject)
     if (event.type == EVENT_STOP) {
         const struct claim *claim = &subject->process.claims[random_below(&simulation->random, CLAIM_COUNT)];
 
-        TEXT_COPY(event.name, claim->fence[0] ? claim->fence : "none");
+        TEXT_COPY(event.name, claim->fence);
         event.ticket = claim->ticket;
     } else {
         event.recovery = json_pack("{ss ss}", "evidence", "Found.", "done", "Done.");
