@@ -22,6 +22,7 @@ console = files(
   'console/parts/actions.js',
   'console/parts/approval.js',
   'console/parts/dock.js',
+  'console/parts/download.js',
   'console/parts/form.js',
   'console/parts/frame.js',
   'console/parts/graph.js',

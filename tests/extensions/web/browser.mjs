@@ -46,7 +46,7 @@ turns:
 export function configuration(workspace) {
   const config = {
     actors: ACTORS,
-    commands: { shell: ["bash", "-c"] },
+    commands: { shell: ["bash", "-c"], log_limit: "1MiB" },
     extension_loading: { sources: ["local-shell"] },
     extensions: { "local-shell": { operators: ["oncall"] } },
   };

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { after, before, describe } from "node:test";
 import { findProgram, freePort, scratch, skipWithout, sql, waitUntil } from "../../support/node/server.mjs";
@@ -29,6 +29,11 @@ async function openShell(input = {}) {
   const folder = scratch("shell");
   const shell = await rig.launch("oncall", "local_shell_process", { defaultCwd: folder, ...input });
   return { folder, shell, page: await rig.open("oncall", `/processes/${shell.id}`) };
+}
+
+async function downloadBy(control) {
+  const [download] = await Promise.all([control.page().waitForEvent("download"), control.click()]);
+  return contents(await download.path());
 }
 
 async function signingIn() {
@@ -128,8 +133,7 @@ async function liveOutputAndCancel() {
   await button(turn, "Copy the command").click();
   await see(page, "Copied.");
   assert.equal(await page.evaluate(() => navigator.clipboard.readText()), command);
-  const [download] = await Promise.all([page.waitForEvent("download"), turn.getByLabel("Download stdout").click()]);
-  assert.equal(contents(await download.path()), "\x1b[31mred\x1b[0m\n10%\r99%");
+  assert.equal(await downloadBy(button(turn, "Download stdout")), "\x1b[31mred\x1b[0m\n10%\r99%");
 }
 
 async function neverTwice() {
@@ -273,7 +277,7 @@ async function restart() {
 }
 
 async function flood() {
-  const { page } = await openShell();
+  const { page, shell } = await openShell();
   const turn = await run(page, `seq 1 2000000; ${until("never")}`);
   await see(turn.locator(".stdout"), /^2000000$/);
   assert((await page.locator("*").count()) < 1000, "the page stays small");
@@ -283,7 +287,20 @@ async function flood() {
   const lines = await linesOf(turn);
   assert(lines.length > 4000 && lines.every((line, n) => Number(line) === 2_000_001 - lines.length + n));
 
-  const endless = await run(page, "yes");
+  await button(turn, "Download the log").click();
+  await see(page.getByRole("dialog"), "the middle is missing");
+  const start = await downloadBy(button(page, "Download"));
+  assert.deepEqual([start.length, start.slice(0, 4)], [1024 * 1024, "1\n2\n"]);
+  rmSync(`${rig.server.stateDir}/logs/${shell.id}`, { recursive: true });
+  await button(turn, "Download stdout").click();
+  const end = await downloadBy(button(page, "Download the end"));
+  assert.deepEqual([end.length, end.slice(-8)], [128 * 1024, "2000000\n"]);
+
+  const whole = await run(page, "yes | head -c 500000");
+  await see(whole, "Exit 0");
+  assert.equal((await downloadBy(button(whole, "Download stdout"))).length, 500_000);
+
+  const endless = await run(page, "yes y");
   await see(endless.locator(".stdout"), /^y$/);
   const piece = await page.waitForResponse(/stream=stdout/);
   assert(Number(piece.headers()["content-length"]) <= 256 * 1024, "a flood is read a bounded piece at a time");
@@ -378,7 +395,7 @@ describe("the console with a local shell", { skip }, () => {
   rig.test("another site can neither frame the console nor use its cookie", otherSites);
   rig.test("close, archive, search, delete, paging and abort", lifecycle);
   rig.test("after kill -9 the page reconnects with no gap or repeat", restart);
-  rig.test("a flood of output leaves Cancel usable", flood);
+  rig.test("a flood of output leaves Cancel usable, and a download says what is missing", flood);
   rig.test("a process with 5,000 turns opens on its newest", longHistory);
   rig.test("the eighth tab works", eightTabs);
   rig.test("it works under a prefix behind a default nginx", behindNginx, { skip: skipWithout("nginx", nginx) });

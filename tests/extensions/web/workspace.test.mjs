@@ -176,6 +176,7 @@ async function recovery() {
   await see(page, "Next step");
   for (const label of ["What is known", "What is not", "Result unknown"]) await see(page, label);
   assert.deepEqual(await linesOf(lastCommand(page)), ["so far"]);
+  assert.match(await lastCommand(page).locator(".turn-meta").textContent(), /^oncall/, "not the approver");
   const viewer = await rig.open("auditor", "/recovery");
   await see(viewer, "Its owner, oncall, or an admin can.");
 

@@ -6,7 +6,7 @@ import { drawAnswers } from "../parts/actions.js";
 import { icon } from "../parts/icons.js";
 import { live, liveList } from "../parts/live.js";
 import { processStatus } from "../parts/status.js";
-import { TurnView } from "../parts/turn.js";
+import { creditRequester, TurnView } from "../parts/turn.js";
 import { badge, emptyState, meta, notice, pageHeader } from "../parts/widgets.js";
 
 /** @import {Process, Turn, Visit} from "../lib/types.js" */
@@ -18,7 +18,6 @@ function drawNextStep(process) {
   const refusal = notice("quiet", `You cannot settle this. Its owner, ${process.owner}, or an admin can.`);
   return [
     h("h3", {}, "Next step", badge(processStatus(process))),
-
     process.actions.length ? drawAnswers(process) : refusal,
   ];
 }
@@ -34,7 +33,8 @@ function drawOpenItem({ processId, turnId, title, node }, signal) {
   const update = async () => {
     /** @type {[Process, Turn]} */
     const [process, turn] = await Promise.all([get(`/processes/${processId}`), get(`/turns/${turnId}`)]);
-    view.update(turn, { ...process, attention: null });
+    const earlier = await get(`/processes/${processId}/turns`, { order: "desc", cursor: turn.ordinal, limit: 1 });
+    view.update(creditRequester(turn, earlier.items[0]), { ...process, attention: null });
     showNextStep([process.turnId, process.actions], () => drawNextStep(process));
   };
   const content = h("div", "stack", h("ol", "timeline alone", view.element), nextStep);

@@ -1,9 +1,10 @@
 // A turn's stdout or stderr: read from the server while the turn runs, and from its record once it has ended.
-import { ApiError, apiUrl, request } from "../lib/api.js";
+import { ApiError, request } from "../lib/api.js";
 import { pause } from "../lib/async.js";
 import { arrange, fill, h, region } from "../lib/dom.js";
 import { messageOf } from "../lib/format.js";
 import { LINES_MAX, runsOf, Screen } from "../lib/screen.js";
+import { downloadOutput } from "./download.js";
 import { button } from "./widgets.js";
 
 /** @import {Line, Style} from "../lib/screen.js" */
@@ -53,7 +54,7 @@ export class OutputView {
     this.path = `/turns/${turnId}/output`;
     this.stream = stream;
     this.signal = signal;
-    this.download = { href: apiUrl(this.path, { stream }), download: `${turnId}.${stream}.log` };
+    this.download = () => downloadOutput(turnId, stream);
     const scroller = h("div", { class: "scroller", tabindex: 0, role: "group", "aria-label": stream }, this.#lines);
     const label = stream === "stderr" && h("div", "stream-label", "stderr");
     this.element = h("div", { class: `output ${stream}`, hidden: true }, label, this.#note, scroller);
@@ -159,7 +160,7 @@ export class OutputView {
       this.#trouble && h("span", {}, this.#trouble),
       (folded || cut) && h("span", {}, "Only the end is shown."),
       folded && button("Show earlier lines", () => this.#unfold(), "link"),
-      (folded || cut) && h("a", this.download, "Download the log"),
+      (folded || cut) && button("Download the log", this.download, "link"),
     ]);
   }
 

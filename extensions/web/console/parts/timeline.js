@@ -1,7 +1,7 @@
 // A process's turns, oldest first. It starts with the newest few, so a long history opens at once.
 import { get } from "../lib/api.js";
 import { arrange, h } from "../lib/dom.js";
-import { TurnView } from "./turn.js";
+import { creditRequester, TurnView } from "./turn.js";
 import { button } from "./widgets.js";
 
 /** @import {List, Process, Turn} from "../lib/types.js" */
@@ -68,12 +68,10 @@ export class Timeline {
     this.#process = process;
     this.#views = new Map();
     for (const [index, turn] of this.turns.entries()) {
-      // The record of an allowed command names the approver, who is on the line above. Show whose command it is.
-      const requester = turn.kind !== "human" && this.turns[index - 1]?.request?.requester;
       const view = before.get(turn.id) ?? new TurnView(this.signal, this.runAgain);
       before.delete(turn.id);
       this.#views.set(turn.id, view);
-      view.update(requester ? { ...turn, actor: requester } : turn, process);
+      view.update(creditRequester(turn, this.turns[index - 1]), process);
     }
     for (const view of before.values()) view.dispose();
     arrange(

@@ -88,6 +88,17 @@ function titleOf({ name, request, question, summary, blockedTurnId }) {
   return blockedTurnId ? "Recovery" : (question ?? summary ?? words(name));
 }
 
+/**
+ * The record of an allowed command names the approver. People want to know whose command it is.
+ * @param {Turn} turn
+ * @param {Turn | undefined} previous
+ * @returns {Turn}
+ */
+export function creditRequester(turn, previous) {
+  const requester = turn.kind !== "human" && previous?.request?.requester;
+  return requester ? { ...turn, actor: requester } : turn;
+}
+
 export class TurnView {
   #head = h("div", "turn-head");
   #outputs = h("div", "outputs");
@@ -119,7 +130,7 @@ export class TurnView {
   update(turn, process) {
     const needsPerson = process.turnId === turn.id && Boolean(process.attention);
     const status = needsPerson && !turn.endedAt ? processStatus(process) : turnStatus(turn);
-    const version = [turn.status, turn.summary, turn.stoppedBy, Boolean(turn.recovery), needsPerson];
+    const version = [turn.status, turn.summary, turn.actor, turn.stoppedBy, Boolean(turn.recovery), needsPerson];
     const kind = needsPerson && kindOf(turn) === "bare" ? "step" : kindOf(turn);
 
     this.element.className = `turn ${kind} ${turn.status} ${status.tone} ${needsPerson ? "needs-person" : ""}`;
@@ -170,18 +181,10 @@ export class TurnView {
   /** @param {Turn} turn */
   #drawTools(turn) {
     const { runAgain } = this;
-    const again = runAgain && turn.result?.command && iconButton("again", "Run again", () => runAgain(turn));
-    if (again) again.classList.add("again");
+    const again = runAgain && turn.result?.command && iconButton("again", "Run again", () => runAgain(turn), "again");
     const downloads = this.#streams
       .filter(({ stream }) => (turn.result ? turn.result[stream] : stream === "stdout"))
-      .map(({ stream, download }) => {
-        const label = `Download ${stream}`;
-        return h(
-          "a",
-          { ...download, class: `button plain square ${stream}`, title: label, "aria-label": label },
-          icon("download"),
-        );
-      });
+      .map(({ stream, download }) => iconButton("download", `Download ${stream}`, download, stream));
     return h(
       "div",
       "turn-tools",

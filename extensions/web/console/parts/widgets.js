@@ -44,9 +44,10 @@ export function button(label, task, kind = "") {
  * @param {IconName} name
  * @param {string} label
  * @param {() => unknown} task
+ * @param {string} [kind] More classes.
  */
-export function iconButton(name, label, task) {
-  const element = button(icon(name), task, "plain square");
+export function iconButton(name, label, task, kind = "") {
+  const element = button(icon(name), task, `plain square ${kind}`);
   element.title = label;
   element.ariaLabel = label;
   return element;
