@@ -2,8 +2,9 @@
 //
 // A browser allows six connections to a server, over all its tabs. A held request therefore needs one of a few
 // locks that the tabs share; a tab that gets none, or a browser without locks, polls instead.
-import { ApiError, get } from "./api.js";
+import { get } from "./api.js";
 import { pause } from "./async.js";
+import { messageOf } from "./format.js";
 
 const VISIBLE = { locks: ["feed-1", "feed-2"], pollMs: 1000 };
 const HIDDEN = { locks: ["feed-hidden"], pollMs: 10_000 };
@@ -75,7 +76,7 @@ export async function followChanges(signal, onConnection) {
     } catch (error) {
       if (round.aborted) continue;
       cursor = null;
-      onConnection(error instanceof ApiError ? error.message : String(error));
+      onConnection(messageOf(error));
       await pause(Math.max(RETRY_MS, pollMs), round);
     }
   }

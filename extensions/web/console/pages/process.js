@@ -129,12 +129,13 @@ export function processPage({ id, me, signal, setTitle }) {
   let definition = null;
 
   const update = async () => {
+    // In this order, so that the controls never belong to an older turn than the last one shown.
+    await timeline.readNews();
     /** @type {Process} */
     const process = await get(`/processes/${id}`, {}, signal);
     // History still reads when its node is down, or its definition is no longer loaded.
     const nodeIsDown = process.node !== me.node && !(await readLiveNodes()).includes(process.node);
-    const readDefinition = () => (nodeIsDown ? null : get(`/processes/${id}/definition`).catch(() => null));
-    [definition] = await Promise.all([definition ?? readDefinition(), timeline.readNews()]);
+    if (!nodeIsDown) definition ??= await get(`/processes/${id}/definition`).catch(() => null);
     if (signal.aborted) return;
     const { label } = processStatus(process);
     setTitle(process.title);

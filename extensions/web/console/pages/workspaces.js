@@ -1,6 +1,6 @@
 // Each workspace's rules and who holds its fence, and the runbook files with the reason when one is not in effect.
-import { ApiError, getList } from "../lib/api.js";
-import { h, region } from "../lib/dom.js";
+import { ApiError, get, getList } from "../lib/api.js";
+import { fill, h, region } from "../lib/dom.js";
 import { duration, visible, words } from "../lib/format.js";
 import { drawSandbox } from "../parts/approval.js";
 import { live } from "../parts/live.js";
@@ -18,9 +18,22 @@ import { badge, emptyState, facts, notice, pageHeader } from "../parts/widgets.j
 
 const LINKS_MAX = 10;
 
+/**
+ * It keeps the end of its id as a name if the reader may not see the process.
+ * @param {string} id
+ */
+function processLink(id) {
+  const link = h("a", { href: `#/processes/${id}` }, `…${id.slice(-6)}`);
+  get(`/processes/${id}`).then(
+    ({ title }) => fill(link, visible(title)),
+    () => {},
+  );
+  return link;
+}
+
 /** @param {string[]} ids */
 function processLinks(ids) {
-  const links = ids.slice(0, LINKS_MAX).map((id) => h("a", { href: `#/processes/${id}` }, `…${id.slice(-6)}`));
+  const links = ids.slice(0, LINKS_MAX).map(processLink);
   return ids.length > 0 && h("span", "chips", links, ids.length > LINKS_MAX && `and ${ids.length - LINKS_MAX} more`);
 }
 

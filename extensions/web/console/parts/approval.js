@@ -8,6 +8,19 @@ import { badge, facts, notice } from "./widgets.js";
 /** Beyond this many lines a diff is shown whole but plain, since an element for each would stall the page. */
 const COLOURED_LINES_MAX = 10_000;
 
+/**
+ * A browser may wrap after any hyphen, which would make `rm -rf` read as `rm - rf`.
+ * @param {string} command
+ */
+function drawCommand(command) {
+  const parts = command.split(/(?<=\s)(--?\w)/);
+  return h(
+    "pre",
+    "command-block",
+    parts.map((part, index) => (index % 2 ? h("span", "unbroken", part) : visible(part))),
+  );
+}
+
 /** @param {string} diff */
 function drawDiff(diff) {
   const lines = diff.split(/(?<=\n)/);
@@ -37,7 +50,7 @@ export function drawRequest(request, { summary, endedAt }) {
   const { command, diff, reason, cwd, timeoutMs, expiresAt } = request;
   return [
     reason && reason !== summary && h("blockquote", {}, visible(reason)),
-    command && h("pre", "command-block", visible(command)),
+    command && drawCommand(command),
     diff && drawDiff(diff),
     hasHiddenCharacters(`${command}${diff}${cwd}`) &&
       notice("warn", "This request holds characters that are normally invisible. Each is shown by its code."),
