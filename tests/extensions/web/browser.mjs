@@ -5,7 +5,8 @@ import { test } from "node:test";
 import { chromium } from "playwright-core";
 import { findProgram, scratch, skipWithout, startServer, waitUntil } from "../../support/node/server.mjs";
 
-const executablePath = findProgram("chromium");
+// The headless shell is the same engine without a window and toolbar to draw, so it costs less.
+const executablePath = findProgram("chromium-headless-shell") ?? findProgram("chromium");
 const FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
 
 export const skip = skipWithout("chromium", executablePath);
@@ -152,9 +153,12 @@ export const linesOf = (turn) => turn.locator(".stdout .lines > div").allTextCon
 /** Shell text that goes on only once the file exists, or its folder has been cleared away. */
 export const until = (path) => `until [ -e ${path} ] || [ ! -d "$PWD" ]; do sleep 0.05; done`;
 
+/** Shell text that stays until it is stopped, or its folder has been cleared away. */
+export const FOREVER = 'while [ -d "$PWD" ]; do sleep 1; done';
+
 /** Types a command into the box and presses Enter. Gives the turn that follows. */
 export async function run(page, command) {
-  await button(page, "Run").and(page.locator(":enabled")).waitFor();
+  await button(page, "Run").and(page.locator(":enabled:not([aria-busy])")).waitFor();
   await page.getByLabel("Command", { exact: true }).fill(command);
   await page.keyboard.press("Enter");
   return page.locator(".turn").filter({ hasText: command }).last();

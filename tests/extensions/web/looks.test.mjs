@@ -5,12 +5,22 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { after, before, describe } from "node:test";
 import axe from "axe-core";
 import { scratch } from "../../support/node/server.mjs";
-import { button, configuration, go, Rig, see, skip, until } from "./browser.mjs";
+import { button, configuration, FOREVER, go, Rig, see, skip } from "./browser.mjs";
 
 const HOSTED = "hosted_workspace_process";
 const APP = { workspace: "app" };
 const rig = new Rig();
 const folder = scratch("app");
+
+const SCREENSHOTS = process.env.TURNOUT_SCREENSHOTS;
+
+// The costly rules run once at each width and once in each theme. The other two looks are only for the eye.
+const LOOKS = [
+  { width: 1440, colorScheme: "light", audited: true },
+  { width: 1440, colorScheme: "dark" },
+  { width: 360, colorScheme: "light" },
+  { width: 360, colorScheme: "dark", audited: true },
+].filter(({ audited }) => audited || SCREENSHOTS);
 
 const REPORT = [
   "\x1b[1mChecking 3 services\x1b[0m",
@@ -54,10 +64,10 @@ async function prepareScreens() {
   const input = { defaultCwd: folder, initialCommand: "cat health" };
   const shell = await rig.launch("lead", "local_shell_process", input, named("Night checks"));
   await rig.act("lead", shell, "run_command", { command: "ls config missing" });
-  await rig.act("lead", shell, "run_command", { command: `seq 1 3; ${until("never")}`, timeoutSeconds: 600 }, 0);
+  await rig.act("lead", shell, "run_command", { command: `seq 1 3; ${FOREVER}`, timeoutSeconds: 600 }, 0);
 
   return {
-    home: ["/", "Needs you"],
+    home: ["/", /^Needs you/],
     prompt: [`/processes/${fresh.id}`, "Options"],
     unavailable: [`/processes/${idle.id}`, "You cannot run a command here"],
     launch: ["/launch/local_shell_process", "Graph"],
@@ -69,7 +79,7 @@ async function prepareScreens() {
     recovery: ["/recovery", "Next step"],
     folder: [`/processes/${edit.id}/files`, "health"],
     file: [`/processes/${edit.id}/files?path=config/app.conf`, "port = 8080"],
-    workspaces: ["/workspaces", "Runbook files"],
+    workspaces: ["/workspaces", "Migrate the database"],
     nodes: ["/nodes", "serves this page"],
     audit: ["/audit", "Night checks"],
     tokens: ["/tokens", "This browser"],
@@ -80,21 +90,14 @@ async function inspect(page, name) {
   const faults = [];
   await page.locator(".loading").first().waitFor({ state: "detached" });
   if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
-  // The costly rules run once at each width and once in each theme.
-  for (const [width, colorScheme, audited] of [
-    [1440, "light", true],
-    [1440, "dark"],
-    [360, "light"],
-    [360, "dark", true],
-  ]) {
+  // Each screen starts in the look that the last one ended in, which saves laying it out once more.
+  for (const { width, colorScheme, audited } of LOOKS.reverse()) {
     const look = `${name}-${width}-${colorScheme}`;
     await page.setViewportSize({ width, height: width > 400 ? 900 : 740 });
     await page.emulateMedia({ colorScheme });
     if (await page.evaluate(() => document.documentElement.scrollWidth > innerWidth))
       faults.push(`${look} is too wide`);
-    if (process.env.TURNOUT_SCREENSHOTS) {
-      await page.screenshot({ path: `${process.env.TURNOUT_SCREENSHOTS}/${look}.png`, fullPage: true });
-    }
+    if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/${look}.png`, fullPage: true });
     if (!audited) continue;
     const { violations } = await page.evaluate(() => axe.run({ resultTypes: ["violations"], preload: false }));
     for (const { id, nodes } of violations.filter(({ impact }) => impact === "serious" || impact === "critical")) {
@@ -127,6 +130,7 @@ describe("how the console looks", { skip }, () => {
     await rig.server.start();
     await button(page, "lead's menu").click();
     faults.push(...(await inspect(page, "menu")));
+    await page.emulateMedia({ colorScheme: "dark" });
     await button(page, "Light").click();
     await page.reload();
     await button(page, "lead's menu").click();

@@ -12,6 +12,7 @@ import {
   configuration,
   confirm,
   contents,
+  FOREVER,
   go,
   lastCommand,
   linesOf,
@@ -114,7 +115,7 @@ async function launchingByKeyboard() {
 async function liveOutputAndCancel() {
   const { page, folder } = await openShell();
   await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
-  const command = `printf '\\e[31mred\\e[0m\\n10%%'; ${until("go")}; printf '\\r99%%'; echo oops >&2; ${until("never")}`;
+  const command = `printf '\\e[31mred\\e[0m\\n10%%'; ${until("go")}; printf '\\r99%%'; echo oops >&2; ${FOREVER}`;
   const turn = await run(page, command);
   await see(turn.locator(".stdout"), "10%");
   writeFileSync(`${folder}/go`, "");
@@ -278,7 +279,7 @@ async function restart() {
 
 async function flood() {
   const { page, shell } = await openShell();
-  const turn = await run(page, `seq 1 2000000; ${until("never")}`);
+  const turn = await run(page, `seq 1 2000000; ${FOREVER}`);
   await see(turn.locator(".stdout"), /^2000000$/);
   assert((await page.locator("*").count()) < 1000, "the page stays small");
   await button(page, "Cancel").click();
@@ -330,7 +331,7 @@ async function longHistory() {
 
 async function eightTabs() {
   const { page, folder, shell } = await openShell();
-  await run(page, `echo first; ${until("never")}`);
+  await run(page, `echo first; ${FOREVER}`);
   let tab = page;
   for (let count = 2; count <= 8; count++) {
     tab = await page.context().newPage();
@@ -371,7 +372,7 @@ async function behindNginx(t) {
   const { page, shell } = await openShell();
   const strays = [];
   page.on("request", (request) => request.url().startsWith(base) || strays.push(request.url()));
-  const turn = await run(page, `echo through; ${until("never")}`);
+  const turn = await run(page, `echo through; ${FOREVER}`);
   await see(turn.locator(".stdout"), "through");
   assert.equal(page.url(), `${base}#/processes/${shell.id}`);
   // From here on it is as over plain HTTP to another machine, where a page gets no locks.
