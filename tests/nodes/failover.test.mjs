@@ -1,4 +1,4 @@
-// Failover to a real synchronous standby under load, and the database set-ups that cannot work.
+// The database set-ups that lose commits or cannot work. A synchronous standby is in three_nodes.test.mjs.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
@@ -15,61 +15,9 @@ import {
   startServer,
   waitUntil,
 } from "../support/node/server.mjs";
+import { launchOnce, replicatedPair } from "./replication.mjs";
 
 const config = { extension_loading: { sources: ["local-shell"] }, commands: { shell: ["bash", "-c"] } };
-
-function replicatedPair(synchronous) {
-  const primary = new Cluster().start();
-  primary.newDatabase();
-  const standby = new Cluster({ standbyOf: primary }).start();
-  if (synchronous) {
-    sql(primary.url("postgres"), "ALTER SYSTEM SET synchronous_standby_names = '*'");
-    sql(primary.url("postgres"), "SELECT pg_reload_conf()");
-  }
-  return { primary, standby, databaseUrl: `${primary.url("test_0")},${standby.folder}` };
-}
-
-/** Repeats the request with its key until the answer is definite. */
-async function launchOnce(server, node, key, initialCommand) {
-  const body = { definition: "local_shell_process", node, input: { initialCommand, closeAfter: true } };
-  const reply = await waitUntil(async () => {
-    const attempt = await server.request("POST", "/processes?wait=60", { body, key });
-    return attempt.status !== 503 && attempt;
-  }, `an answer to ${key}`);
-  assert.equal(reply.status, 201, reply.text);
-  return reply.json.turn.id;
-}
-
-test("nodes follow a promoted synchronous standby, losing nothing and running nothing twice", async () => {
-  const { primary, standby, databaseUrl } = replicatedPair(true);
-  await waitUntil(() => sql(primary.url("postgres"), "SELECT sync_state FROM pg_stat_replication") === "sync");
-  const nodes = [];
-  for (const name of ["a", "b", "c"]) nodes.push(await startServer({ name, databaseUrl, config }));
-  const ledger = `${scratch()}/ledger`;
-  const acknowledged = new Map();
-  let goal = Infinity;
-
-  const clients = Array.from({ length: 6 }, async (_, client) => {
-    for (let count = 0; acknowledged.size < goal; count++) {
-      const id = `${client}-${count}`;
-      const owner = nodes[count % 3].name;
-      acknowledged.set(
-        id,
-        await launchOnce(nodes[client % 3], owner, id, `echo ${id} >> ${ledger}; sleep 0.0${count % 9}; echo ${id}`),
-      );
-    }
-  });
-  await Promise.race([waitUntil(() => acknowledged.size >= 40), ...clients]);
-  primary.stop();
-  standby.promote();
-  goal = acknowledged.size + 40;
-  await Promise.all(clients);
-
-  for (const [id, turnId] of acknowledged)
-    assert.equal((await nodes[0].get(`/turns/${turnId}?wait=60`)).result.stdout, `${id}\n`);
-  assert.deepEqual(readFileSync(ledger, "utf8").trim().split("\n").sort(), [...acknowledged.keys()].sort());
-  for (const node of nodes) await node.stop();
-});
 
 test("a node stops when a standby has lost commits, and its next start holds the work", async () => {
   const { primary, standby, databaseUrl } = replicatedPair(false);

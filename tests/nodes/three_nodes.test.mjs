@@ -1,5 +1,5 @@
-// Three real nodes on one database. `edge` has no port; `hub` and `spare` have one, and the Telegram bridge.
-// The promotion of a standby under three nodes needs clusters of its own, and is in failover.test.mjs.
+// Three real nodes on a database with a synchronous standby.
+// `edge` has no port; `hub` and `spare` have one, and the Telegram bridge.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -9,19 +9,10 @@ import { chromium } from "playwright-core";
 import { startTelegram } from "../extensions/telegram/fake.mjs";
 import { AUDITOR, Rig as Chat, LEAD, ONCALL } from "../extensions/telegram/rig.mjs";
 import { button, Rig as Console, lastCommand, run, see, skip, until } from "../extensions/web/browser.mjs";
-import {
-  atExit,
-  findProgram,
-  newDatabase,
-  program,
-  Server,
-  scratch,
-  sql,
-  startServer,
-  waitUntil,
-} from "../support/node/server.mjs";
+import { atExit, findProgram, program, Server, scratch, sql, startServer, waitUntil } from "../support/node/server.mjs";
+import { launchOnce, replicatedPair } from "./replication.mjs";
 
-const databaseUrl = newDatabase();
+const { primary, standby, databaseUrl } = replicatedPair(true);
 const workspace = scratch("workspace");
 const tokens = {};
 const chat = new Chat();
@@ -67,6 +58,7 @@ async function startEdge() {
 }
 
 before(async () => {
+  await waitUntil(() => sql(primary.url("postgres"), "SELECT sync_state FROM pg_stat_replication") === "sync");
   const app = { path: workspace, sandbox: "none", operators: ["oncall"], approvers: ["lead"], viewers: ["auditor"] };
   telegram = chat.telegram = await startTelegram();
   hub = chat.server = await startWithBridge("hub", config([]));
@@ -231,7 +223,11 @@ test("a node that was replaced while paused cannot write, and drops its pending 
 });
 
 test("with its owner dead, history reads, and an admin retires the node", async () => {
-  const { process, turn } = await hub.post("/processes", local("edge", { initialCommand: "sleep 5" }), tokens.oncall);
+  const { process, turn } = await hub.post(
+    "/processes",
+    local("edge", { initialCommand: until("never") }),
+    tokens.oncall,
+  );
   assert.notEqual((await hub.cli(["nodes", "retire", "edge"])).status, 0);
   edge.child.kill("SIGKILL");
   await waitUntil(async () => !(await isUp("edge")));
@@ -244,4 +240,37 @@ test("with its owner dead, history reads, and an admin retires the node", async 
   assert.match((await spare.get(`/turns/${turn.id}`)).error, /unknown/);
   await startEdge();
   assert.equal((await hub.get(`/processes/${process.id}`)).status, "aborted");
+});
+
+test("nodes follow a promoted synchronous standby, losing nothing and running nothing twice", async () => {
+  const owners = ["hub", "spare", "edge"];
+  const ledger = `${scratch()}/ledger`;
+  const acknowledged = new Map();
+  let goal = Infinity;
+
+  const clients = Array.from({ length: 6 }, async (_, client) => {
+    for (let count = 0; acknowledged.size < goal; count++) {
+      const id = `${client}-${count}`;
+      const owner = owners[count % 3];
+      acknowledged.set(
+        id,
+        await launchOnce(
+          client % 2 ? hub : spare,
+          owner,
+          id,
+          `echo ${id} >> ${ledger}; sleep 0.0${count % 9}; echo ${id}`,
+        ),
+      );
+    }
+  });
+  await Promise.race([waitUntil(() => acknowledged.size >= 40), ...clients]);
+  primary.stop();
+  standby.promote();
+  goal = acknowledged.size + 40;
+  await Promise.all(clients);
+
+  for (const [id, turnId] of acknowledged)
+    assert.equal((await hub.get(`/turns/${turnId}?wait=60`)).result.stdout, `${id}\n`);
+  assert.deepEqual(readFileSync(ledger, "utf8").trim().split("\n").sort(), [...acknowledged.keys()].sort());
+  await chat.ask(ONCALL, "/launch", /On which node/);
 });
