@@ -222,6 +222,7 @@ async function tokensAndAudit() {
 
   await page.getByRole("link", { name: "Audit" }).click();
   await see(page.getByRole("row", { name: "build box" }), "Create token");
+  await see(page.getByRole("row", { name: "Ship this build?" }), "Allow");
   await page.getByLabel("Actor").selectOption("auditor");
   await page.getByRole("row", { name: "build box" }).waitFor({ state: "detached" });
   await see(await rig.open("oncall", "/audit"), /only admins/i);
