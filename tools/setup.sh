@@ -12,7 +12,7 @@ build_packages=(
 )
 run_packages=('postgresql=/usr/lib/postgresql/*/bin/postgres' bubblewrap=bwrap git=git procps=ps ca-certificates)
 test_packages=(
-    check nodejs=node npm=npm chromium=chromium fonts-dejavu-core curl=curl sudo=sudo tmux=tmux
+    check nodejs=node npm=npm chromium-headless-shell=chromium-headless-shell fonts-dejavu-core curl=curl sudo=sudo tmux=tmux
     nginx-light=/usr/sbin/nginx openssl=openssl prometheus=promtool pgbouncer=/usr/sbin/pgbouncer
     clang=clang libclang-rt-dev dpkg-dev=dpkg-shlibdeps groff-base=groff systemd=systemd-analyze
 )

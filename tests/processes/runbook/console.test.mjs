@@ -10,8 +10,8 @@ test("every kind of turn completes through the console, with a kill -9 in each",
   const config = configuration(folder);
   config.extensions.runbooks = runbooks;
   await rig.start(config);
-  const launcher = await rig.open(t, "oncall");
-  const approver = await rig.open(t, "lead");
+  const launcher = await rig.open("oncall");
+  const approver = await rig.open("lead");
   const waiting = (page, pattern) => page.locator(".needs-person").filter({ hasText: pattern });
   t.after(() => rig.stop());
 
