@@ -30,10 +30,16 @@ static const char *const code_names[] = {
     NULL,
 };
 
+struct error error_ignored;
+
 bool error_set(struct error *err, enum error_code code, const char *format, ...)
 {
     va_list arguments;
 
+    if (err == &error_ignored) {
+        err->code = code;
+        return false;
+    }
     /* Formatted apart first, since an argument may be the message that this one replaces. */
     va_start(arguments, format);
     AUTO_FREE char *message = xvasprintf(format, arguments);

@@ -47,6 +47,9 @@ struct error {
     } fields[ERROR_FIELDS_MAX];
 };
 
+/* For a caller that only wants to know whether something fails: no message is composed for it. */
+extern struct error error_ignored;
+
 /* These three return false, so that a failing function can end with `return error_set(...)`. */
 bool error_set(struct error *err, enum error_code code, const char *format, ...) PRINTF(3, 4);
 /* ERROR_SYSTEM, with errno's text after the message. */

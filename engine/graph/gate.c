@@ -121,8 +121,5 @@ bool gate_check(const struct attempt *attempt, const char *turn_id, struct error
 
 bool gate_would_allow(const struct attempt *attempt)
 {
-    struct error unused;
-
-    unused.code = ERROR_NONE;
-    return gate_authorize(attempt, &unused) && gate_check(attempt, NULL, &unused);
+    return gate_authorize(attempt, &error_ignored) && gate_check(attempt, NULL, &error_ignored);
 }

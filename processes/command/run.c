@@ -350,7 +350,7 @@ void command_release(struct work *work, enum work_release how)
     struct run *run = work->data;
 
     if (how != WORK_DETACHED)
-        spool_remove(&run->spool);
+        spool_recycle(&run->spool, &run->runner->spools);
     followers_wake(run->runner, work->turn_id);
     run_free(run);
 }

@@ -14,12 +14,26 @@
 
 #define OPEN_FLAGS (O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
 
+enum { BLANKS_MAX = 64, BLANK_NAME_SIZE = 24 };
+
+/* Without the folder, every spool is a new file. */
+static int open_blanks(const char *state_dir)
+{
+    AUTO_FREE char *path = xasprintf("%s/spool-blanks", state_dir);
+    struct error ignored = {0};
+
+    if (!directory_remove(path, &ignored) || !directory_create(path, 0700, &ignored))
+        return -1;
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
 bool spool_folder_open(struct spool_folder *folder, const char *state_dir, struct error *err)
 {
     AUTO_BUFFER boot_id = {0};
     struct stat state;
 
     folder->path = xasprintf("%s/spool", state_dir);
+    folder->blanks_fd = open_blanks(state_dir);
     if (!file_read("/proc/sys/kernel/random/boot_id", KIB, &boot_id, err) || !directory_create(folder->path, 0700, err))
         return false;
     if (stat(state_dir, &state) != 0)
@@ -34,6 +48,8 @@ bool spool_folder_open(struct spool_folder *folder, const char *state_dir, struc
 void spool_folder_close(struct spool_folder *folder)
 {
     fd_close(&folder->fd);
+    if (folder->path)
+        fd_close(&folder->blanks_fd);
     free(folder->path);
     folder->path = NULL;
 }
@@ -109,9 +125,30 @@ static bool refuse_to_prepare(const struct spool_folder *folder, struct error *e
                      strerror(errno), remedy);
 }
 
-bool spool_create(struct spool *spool, const struct spool_folder *folder, const char *turn_id, struct error *err)
+/* It gets the turn's name last, so a spool never shows another turn's records. */
+static bool prepare_from_blank(struct spool *spool, struct spool_folder *folder)
+{
+    char name[BLANK_NAME_SIZE];
+    struct stat status;
+
+    if (folder->blank_count == 0)
+        return false;
+    snprintf(name, sizeof(name), "%zu", --folder->blank_count);
+    spool->fd = openat(folder->blanks_fd, name, OPEN_FLAGS | O_NOFOLLOW);
+    if (spool->fd >= 0 && fstat(spool->fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1 &&
+        status.st_size == (off_t)SPOOL_CONTROL_BYTES && flock(spool->fd, LOCK_EX | LOCK_NB) == 0 &&
+        write_control(spool) && spool_split_lock(spool) &&
+        renameat2(folder->blanks_fd, name, folder->fd, spool->turn_id, RENAME_NOREPLACE) == 0)
+        return true;
+    spool_close(spool);
+    return false;
+}
+
+bool spool_create(struct spool *spool, struct spool_folder *folder, const char *turn_id, struct error *err)
 {
     spool_init(spool, folder, turn_id);
+    if (prepare_from_blank(spool, folder))
+        return true;
     spool->fd = openat(folder->fd, turn_id, OPEN_FLAGS | O_CREAT | O_EXCL, 0600);
     if (spool->fd < 0 && errno == EEXIST && remove_if_unused(folder, turn_id))
         spool->fd = openat(folder->fd, turn_id, OPEN_FLAGS | O_CREAT | O_EXCL, 0600);
@@ -248,6 +285,22 @@ void spool_remove(const struct spool *spool)
 {
     if (unlinkat(spool->folder->fd, spool->turn_id, 0) != 0 && errno != ENOENT)
         log_warning("cannot remove %s/%s: %s", spool->folder->path, spool->turn_id, strerror(errno));
+}
+
+void spool_recycle(const struct spool *spool, struct spool_folder *folder)
+{
+    char name[BLANK_NAME_SIZE];
+
+    snprintf(name, sizeof(name), "%zu", folder->blank_count);
+    /* A supervisor writes only through the descriptor that holds the lock. */
+    if (folder->blank_count == BLANKS_MAX || spool->fd < 0 || flock(spool->fd, LOCK_EX | LOCK_NB) != 0 ||
+        renameat(folder->fd, spool->turn_id, folder->blanks_fd, name) != 0)
+        spool_remove(spool);
+    else if (lseek(spool->fd, 0, SEEK_END) == (off_t)SPOOL_CONTROL_BYTES ||
+             ftruncate(spool->fd, SPOOL_CONTROL_BYTES) == 0)
+        folder->blank_count++;
+    else
+        unlinkat(folder->blanks_fd, name, 0);
 }
 
 void spool_close(struct spool *spool)

@@ -11,6 +11,10 @@ struct spool_folder {
     char *path;
     char boot_id[BOOT_ID_SIZE];
     char origin[48]; /* tells the state directory from its copies */
+    /* Files of settled spools, emptied and named 0, 1, … Using one again is several times cheaper than
+     * making a file, and on ext4 without a journal making one slows down with every recent deletion. */
+    int blanks_fd;
+    size_t blank_count;
 };
 
 struct spool {
@@ -37,8 +41,7 @@ void spool_folder_close(struct spool_folder *folder);
 json_t *folder_ids(const char *path, const char *prefix);
 
 /* Prepares a new spool, and locks it. On failure nothing is left. */
-MUST_CHECK bool spool_create(struct spool *spool, const struct spool_folder *folder, const char *turn_id,
-                             struct error *err);
+MUST_CHECK bool spool_create(struct spool *spool, struct spool_folder *folder, const char *turn_id, struct error *err);
 /* A spool that is missing or not an ordinary file opens as damaged. It fails only when the server is
  * short of descriptors or memory. */
 MUST_CHECK bool spool_open(struct spool *spool, const struct spool_folder *folder, const char *turn_id);
@@ -55,4 +58,6 @@ void spool_read_head(const struct spool *spool, enum stream stream, struct buffe
 void spool_read_tail(const struct spool *spool, enum stream stream, struct buffer *tail, int64_t *end);
 
 void spool_remove(const struct spool *spool);
+/* Removes it too, but keeps its file for another turn if nothing else can still write to it. */
+void spool_recycle(const struct spool *spool, struct spool_folder *folder);
 void spool_close(struct spool *spool);
