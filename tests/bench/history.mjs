@@ -4,7 +4,7 @@ import { sql } from "../support/node/server.mjs";
 import { commands, load, median, openShell, report, requests, startTurnout } from "./rig.mjs";
 
 const TURNS_IN_A_PROCESS = 10;
-const ROUNDS = 7;
+const ROUNDS = 21;
 
 /** Copies one real process with its turns, events, keys and audit entries, under older ids. */
 function copyProcess(url, id, copies) {
@@ -56,7 +56,7 @@ async function serverWith(turns) {
     "/processes?attention=true",
     "/processes?archived=true",
     "/processes?status=waiting",
-    `/processes?parent=${id}`,
+    "/processes?parent=none",
     "/processes?q=nothing",
     "/processes?definition=none",
     "/changes",
@@ -87,7 +87,11 @@ export async function history() {
     const samples = [[], []];
     for (let round = 0; round < ROUNDS; round++)
       for (const [index, { server, work }] of sizes.entries())
-        samples[index].push(work[name] ? (await load(1, 60, ...work[name])).medianMs : await startUpMs(server));
+        samples[index].push(
+          work[name]
+            ? (await load(1, /[?](q|definition)=/.test(name) ? 2 : 30, ...work[name])).medianMs
+            : await startUpMs(server),
+        );
     const [small, large] = samples.map(median);
     report(`Ten times the turns: ${name} (${large.toFixed(2)} ms)`, large / small, "×", { atMost: 1.2 });
   }

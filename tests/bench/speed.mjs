@@ -4,7 +4,8 @@ import { setTimeout as pause } from "node:timers/promises";
 import { sql } from "../support/node/server.mjs";
 import { cluster, commands, load, median, report, requests, startDbos, startTurnout } from "./rig.mjs";
 
-const ROUNDS = 5;
+const LATENCY_ROUNDS = 41;
+const RATE_ROUNDS = 11;
 const CLIENTS = 16;
 
 export async function speed() {
@@ -20,12 +21,12 @@ export async function speed() {
     await load(CLIENTS, 1500, ...contestant.work);
   }
   // Taking turns spreads the machine's moods over all three.
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const { work, count, latencies, rates } of Object.values(contestants)) {
-      latencies.push((await load(1, count, ...work)).medianMs);
-      rates.push((await load(CLIENTS, count * 3, ...work)).perSecond);
-    }
-  }
+  for (let round = 0; round < LATENCY_ROUNDS; round++)
+    for (const { work, count, latencies } of Object.values(contestants))
+      latencies.push((await load(1, count / 10, ...work)).medianMs);
+  for (let round = 0; round < RATE_ROUNDS; round++)
+    for (const { work, count, rates } of Object.values(contestants))
+      rates.push((await load(CLIENTS, count, ...work)).perSecond);
 
   const latency = (name) => median(contestants[name].latencies);
   const rate = (name) => median(contestants[name].rates);
