@@ -85,11 +85,22 @@ void replay_add_rows(struct call *call, const struct change *change, struct stor
     }
 }
 
+/* As opposed to stopped, or waiting for a person to resolve a recovery further down. */
+static bool is_still_stopping(const struct process *process)
+{
+    return process->turn.status == TURN_CANCELLING && !json_get(process->turn.recovery, "blockedBy");
+}
+
+static bool is_ready_to_answer(const struct call *call)
+{
+    return call->verb == VERB_ABORT ? !is_still_stopping(&call->hold.process) : hold_process_is_at_rest(call);
+}
+
 static void answer(struct call *call)
 {
     const struct hold *hold = &call->hold;
 
-    if (call->verb == VERB_ABORT && hold->process.turn.status == TURN_CANCELLING) {
+    if (call->verb == VERB_ABORT && is_still_stopping(&hold->process)) {
         call_fail(call, ERROR_OUTCOME_UNKNOWN,
                   "the abort is stored, but the work has not been seen to stop yet; repeat the request with the same "
                   "Idempotency-Key");
@@ -117,7 +128,7 @@ void replay_answer_first(struct call *call, const struct change *change)
     if (change->deleted || call->mail_id[0])
         call_answer(call, NULL);
     else
-        hold_change(call, change, reply_turn_id(call, change), hold_process_is_at_rest, answer);
+        hold_change(call, change, reply_turn_id(call, change), is_ready_to_answer, answer);
 }
 
 void replay_answer_stored(struct call *call, const json_t *stored)
@@ -129,7 +140,7 @@ void replay_answer_stored(struct call *call, const json_t *stored)
     else if (call->verb == VERB_DELETE)
         call_answer(call, NULL);
     else
-        hold_load(call, json_get_text(stored, "processId"), json_get_text(stored, "turnId"), hold_process_is_at_rest,
+        hold_load(call, json_get_text(stored, "processId"), json_get_text(stored, "turnId"), is_ready_to_answer,
                   answer);
 }
 

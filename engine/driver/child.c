@@ -18,6 +18,28 @@ static void abort_child(struct work *work)
     driver_post(work->engine, child_id(work), &event, NULL, NULL);
 }
 
+/* The process whose blocked recovery keeps `process` from stopping, or NULL. */
+static const char *blocker_of(const struct process *process)
+{
+    if (text_equal(process->attention, "recovery"))
+        return process->id;
+    return process->turn.status == TURN_CANCELLING ? json_get_text(process->turn.recovery, "blockedBy") : NULL;
+}
+
+/* The stop now waits for a person. Saying so on the turn lets an abort be answered, on any node. */
+static void note_blocker(struct work *work, const char *blocker)
+{
+    struct process_event event = {.type = EVENT_NOTE};
+
+    if (text_equal(json_get_text(work->process->turn.recovery, "blockedBy"), blocker))
+        return;
+    TEXT_COPY(event.turn_id, work->turn_id);
+    event.recovery =
+        json_pack("{so ss ss}", "evidence", json_textf("The recovery of %s, below it, is blocked.", blocker), "done",
+                  "Left it stopping. That goes on once the recovery is resolved.", "blockedBy", blocker);
+    driver_post(work->engine, work->process_id, &event, NULL, NULL);
+}
+
 /* `child` is NULL if it was deleted. */
 static void observe(struct engine *engine, const char *parent_turn_id, const struct process *child)
 {
@@ -29,6 +51,8 @@ static void observe(struct engine *engine, const char *parent_turn_id, const str
         work_finish(work, json_pack("{ss ss sO*}", "processId", child_id(work), "status",
                                     process_status_names[child ? child->status : PROCESS_ABORTED], "state",
                                     child ? child->state : NULL));
+    else if (work->process->turn.status == TURN_CANCELLING && blocker_of(child))
+        note_blocker(work, blocker_of(child));
     /* A child refuses an abort while its recovery is blocked, so each change gets another try. */
     else if (work->process->turn.status == TURN_CANCELLING && child->turn.status != TURN_CANCELLING)
         abort_child(work);

@@ -598,7 +598,12 @@ components:
         reason: *maybeText
         blockedTurnId: {type: string, description: The turn whose result is unproven}
         evidence: {type: string, description: What is known of that turn}
-        recovery: {type: object, properties: {evidence: *text, done: *text}}
+        recovery:
+          type: object
+          properties:
+            evidence: *text
+            done: *text
+            blockedBy: {type: string, description: The descendant whose blocked recovery keeps this turn from stopping}
     CommandResult:
       type: object
       required: [sequence, command, cwd, started, exitCode, signal, durationMs, timeoutMs, cancelled, leftRunning, stdout,

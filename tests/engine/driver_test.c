@@ -182,6 +182,29 @@ START_TEST(a_parent_waits_for_its_child_and_a_cancel_cascades)
     bakery_stop(bakery);
 }
 
+START_TEST(an_abort_is_answered_when_a_grandchild_cannot_prove_its_stop)
+{
+    struct bakery *bakery = bakery_open();
+    const char *id = bakery_launch(bakery, NULL);
+    json_t *errand = at(bakery_act(bakery, id, "send_out", NULL), "turn");
+    const char *grandchild = text_at(
+        bakery_act(bakery, text_at(errand, "childId"), "send_out", "{'order': {'stubborn': true}}"), "turn.childId");
+    const char *oven = bakery_bake(bakery, grandchild);
+    struct answer abort;
+
+    bakery_send(bakery, (struct request){VERB_ABORT, .target = id}, &abort);
+    RUN_UNTIL(loaf_of(oven)->told_to_stop);
+    loaf_finish(oven, "smoking");
+    RUN_UNTIL(abort.done);
+    assert_at(abort.body, "process.turnStatus", "cancelling");
+    assert_at(bakery_turn(bakery, text_at(errand, "id")), "recovery.blockedBy", grandchild);
+
+    bakery_act(bakery, grandchild, "clear", NULL);
+    assert_at(ended_turn(bakery, text_at(errand, "id")), "status", "superseded");
+    assert_at(bakery_process(bakery, grandchild), "status", "aborted");
+    bakery_stop(bakery);
+}
+
 START_TEST(the_restart_policy_comes_from_the_process)
 {
     struct bakery *bakery = bakery_open();
@@ -336,6 +359,7 @@ void add_tests(Suite *suite)
     tcase_add_test(turns, timers_fire_and_survive_a_restart);
     tcase_add_test(turns, an_error_offers_retry_and_dismiss);
     tcase_add_test(turns, a_parent_waits_for_its_child_and_a_cancel_cascades);
+    tcase_add_test(turns, an_abort_is_answered_when_a_grandchild_cannot_prove_its_stop);
     tcase_add_loop_test(faults, the_restart_policy_comes_from_the_process, 0, 2);
     tcase_add_loop_test(faults, work_that_never_started_starts_only_when_that_is_safe, 0, COUNT_OF(unstarted_cases));
     tcase_add_test(faults, an_outcome_outlasts_a_database_outage);
