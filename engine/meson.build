@@ -44,6 +44,7 @@ store_library = static_library(
     'store/rows.c',
     'store/statements.c',
     'store/store.c',
+    'store/tuple.c',
     'store/url.c',
     'store/upkeep.c',
   ),

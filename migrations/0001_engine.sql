@@ -142,6 +142,17 @@ CREATE TABLE audit (
     detail json
 );
 
+-- The rows that a node sends in binary. A view keeps the columns that it was made with, so a node that is still running
+-- can write after a newer one has added a column.
+CREATE VIEW process_row AS
+    SELECT id, definition, revision, title, node, status, attention, creator, owner, scope, archived, unattended,
+        parent_id, parent_turn_id, turn_id, turn_name, turn_status, params, state, memo, claims, timer_at, last_seq,
+        version, created_at, updated_at
+    FROM processes;
+CREATE VIEW turn_row AS SELECT * FROM turns;
+CREATE VIEW event_row AS SELECT * FROM events;
+CREATE VIEW key_row AS SELECT * FROM idempotency_keys;
+
 -- Links and sessions belong to the token that made them, and go with it.
 CREATE TABLE tokens (
     id text COLLATE "C" PRIMARY KEY,

@@ -63,15 +63,15 @@ static json_t *stored_change(const char *process_id, const char *turn_id, bool r
 
 static void add_key(struct call *call, const struct change *change, struct store_write *write)
 {
-    json_t *row = json_object();
+    struct tuple row = store_write_tuple(write, TABLE_KEYS);
 
-    json_put(row, "actor", json_text(call->actor));
-    json_put(row, "key", json_text(call->key));
-    json_put(row, "digest", json_text(call->digest));
-    json_put(row, "process_id", json_text(change->process.id));
-    json_put(row, "turn_id", json_text(reply_turn_id(call, change)));
-    json_put(row, "created_at", json_time(change->process.updated_ms));
-    store_write_add(write, TABLE_KEYS, row);
+    tuple_add_text(&row, call->actor);
+    tuple_add_text(&row, call->key);
+    tuple_add_text(&row, call->digest);
+    tuple_add_text(&row, change->process.id);
+    tuple_add_text(&row, reply_turn_id(call, change));
+    tuple_add_time(&row, change->process.updated_ms);
+    tuple_end(&row);
 }
 
 void replay_add_rows(struct call *call, const struct change *change, struct store_write *write)

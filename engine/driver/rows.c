@@ -1,143 +1,96 @@
 #include "engine/driver/rows.h"
 
-#include "engine/base/clock.h"
-
-/* Rows are written as text, since building them as objects first costs more than all the rest of a
- * decision. Absent members are read as NULL, so empty ones are left out. */
-static void put_key(struct buffer *row, const char *key)
-{
-    buffer_add_text(row, row->data[row->length - 1] == '{' ? "\"" : ",\"");
-    buffer_add_text(row, key);
-    buffer_add_text(row, "\":");
-}
-
-static void put_text(struct buffer *row, const char *key, const char *text)
-{
-    AUTO_BUFFER clean = {0};
-
-    if (!text[0])
-        return;
-    if (!utf8_is_clean(text, strlen(text))) {
-        utf8_add_clean(&clean, text, strlen(text));
-        text = clean.data;
-    }
-    put_key(row, key);
-    json_write_text(row, text, strlen(text));
-}
-
-static void put_value(struct buffer *row, const char *key, const json_t *value)
-{
-    if (!value)
-        return;
-    put_key(row, key);
-    json_write(row, value);
-}
-
-static void put_integer(struct buffer *row, const char *key, int64_t value)
-{
-    put_key(row, key);
-    json_write_integer(row, value);
-}
-
-static void put_time(struct buffer *row, const char *key, int64_t at_ms)
-{
-    char text[TIME_TEXT_SIZE];
-
-    if (at_ms)
-        put_text(row, key, time_format(at_ms, text));
-}
-
 static const char *const claim_keys[CLAIM_COUNT] = {[CLAIM_FENCE] = "fence", [CLAIM_POOL] = "pool"};
 
-static void put_claims(struct buffer *row, const struct process *process)
+/* NULL if there are none. */
+static json_t *claims_to_json(const struct process *process)
 {
-    if (!process->claims[CLAIM_FENCE].fence[0] && !process->claims[CLAIM_POOL].fence[0])
-        return;
-    put_key(row, "claims");
-    buffer_add_char(row, '{');
+    json_t *claims = NULL;
+
     for (size_t i = 0; i < CLAIM_COUNT; i++) {
         const struct claim *claim = &process->claims[i];
 
         if (!claim->fence[0])
             continue;
-        put_key(row, claim_keys[i]);
-        buffer_add_char(row, '{');
-        put_text(row, "name", claim->fence);
-        put_value(row, "held", json_boolean(claim->held));
-        put_value(row, "exclusive", json_boolean(claim->exclusive));
-        put_value(row, "untilEnd", json_boolean(claim->until_end));
-        put_integer(row, "ticket", claim->ticket);
-        put_time(row, "blockedSince", claim->blocked_since_ms);
-        buffer_add_char(row, '}');
+        claims = claims ? claims : json_object();
+        json_put(claims, claim_keys[i],
+                 json_pack("{so sb sb sb sI so*}", "name", json_text(claim->fence), "held", claim->held, "exclusive",
+                           claim->exclusive, "untilEnd", claim->until_end, "ticket", (json_int_t)claim->ticket,
+                           "blockedSince", claim->blocked_since_ms ? json_time(claim->blocked_since_ms) : NULL));
     }
-    buffer_add_char(row, '}');
+    return claims;
 }
 
-static void write_process(struct buffer *row, const struct process *process)
+static void write_process(struct store_write *write, const struct process *process)
 {
-    buffer_add_char(row, '{');
-    put_text(row, "id", process->id);
-    put_text(row, "definition", process->definition);
-    put_text(row, "revision", process->revision);
-    put_text(row, "title", process->title);
-    put_text(row, "node", process->node);
-    put_text(row, "status", process_status_names[process->status]);
-    put_text(row, "attention", process->attention);
-    put_text(row, "creator", process->creator);
-    put_text(row, "owner", process->owner);
-    put_text(row, "scope", process->scope);
-    put_value(row, "archived", json_boolean(process->archived));
-    put_value(row, "unattended", json_boolean(process->unattended));
-    put_text(row, "parent_id", process->parent_id);
-    put_text(row, "parent_turn_id", process->parent_turn_id);
-    put_text(row, "turn_id", process->turn.id);
-    put_text(row, "turn_name", process->turn.name);
-    put_text(row, "turn_status", turn_status_names[process->turn.status]);
-    put_value(row, "params", process->params);
-    put_value(row, "state", process->state);
-    put_value(row, "memo", process->memo);
-    put_claims(row, process);
-    put_time(row, "timer_at", process->timer_ms);
-    put_integer(row, "last_seq", process->last_seq);
-    put_integer(row, "version", process->version);
-    put_time(row, "created_at", process->created_ms);
-    put_time(row, "updated_at", process->updated_ms);
-    buffer_add_char(row, '}');
+    AUTO_JSON *claims = claims_to_json(process);
+    struct tuple row = store_write_tuple(write, TABLE_PROCESSES);
+
+    tuple_add_text(&row, process->id);
+    tuple_add_text(&row, process->definition);
+    tuple_add_text(&row, process->revision);
+    tuple_add_text(&row, process->title);
+    tuple_add_text(&row, process->node);
+    tuple_add_text(&row, process_status_names[process->status]);
+    tuple_add_text(&row, process->attention);
+    tuple_add_text(&row, process->creator);
+    tuple_add_text(&row, process->owner);
+    tuple_add_text(&row, process->scope);
+    tuple_add_boolean(&row, process->archived);
+    tuple_add_boolean(&row, process->unattended);
+    tuple_add_text(&row, process->parent_id);
+    tuple_add_text(&row, process->parent_turn_id);
+    tuple_add_text(&row, process->turn.id);
+    tuple_add_text(&row, process->turn.name);
+    tuple_add_text(&row, turn_status_names[process->turn.status]);
+    tuple_add_json(&row, process->params);
+    tuple_add_json(&row, process->state);
+    tuple_add_json(&row, process->memo);
+    tuple_add_json(&row, claims);
+    tuple_add_time(&row, process->timer_ms);
+    tuple_add_bigint(&row, process->last_seq);
+    tuple_add_bigint(&row, process->version);
+    tuple_add_time(&row, process->created_ms);
+    tuple_add_time(&row, process->updated_ms);
+    tuple_end(&row);
 }
 
-static void write_turn(struct buffer *row, const char *process_id, const struct turn *turn)
+static void write_turn(struct store_write *write, const char *process_id, const struct turn *turn)
 {
-    buffer_add_char(row, '{');
-    put_text(row, "id", turn->id);
-    put_text(row, "process_id", process_id);
-    put_integer(row, "ordinal", turn->ordinal);
-    put_text(row, "name", turn->name);
-    put_text(row, "kind", turn_kind_names[turn->kind]);
-    put_text(row, "status", turn_status_names[turn->status]);
-    put_text(row, "outcome", turn->outcome);
-    put_text(row, "next_turn_id", turn->next_turn_id);
-    put_text(row, "actor", turn->actor);
-    put_text(row, "stop_reason", stop_reason_names[turn->stop_reason]);
-    put_text(row, "stopped_by", turn->stopped_by);
-    put_value(row, "input", turn->input);
-    put_value(row, "memo", turn->memo);
-    put_value(row, "detail", turn->detail);
-    put_value(row, "recovery", turn->recovery);
-    put_time(row, "started_at", turn->started_ms);
-    put_time(row, "ended_at", turn->ended_ms);
-    buffer_add_char(row, '}');
+    struct tuple row = store_write_tuple(write, TABLE_TURNS);
+
+    tuple_add_text(&row, turn->id);
+    tuple_add_text(&row, process_id);
+    tuple_add_bigint(&row, turn->ordinal);
+    tuple_add_text(&row, turn->name);
+    tuple_add_text(&row, turn_kind_names[turn->kind]);
+    tuple_add_text(&row, turn_status_names[turn->status]);
+    tuple_add_text(&row, turn->outcome);
+    tuple_add_text(&row, turn->next_turn_id);
+    tuple_add_text(&row, turn->actor);
+    tuple_add_text(&row, stop_reason_names[turn->stop_reason]);
+    tuple_add_text(&row, turn->stopped_by);
+    tuple_add_json(&row, turn->input);
+    tuple_add_json(&row, turn->memo);
+    size_t detail_bytes = tuple_add_json(&row, turn->detail);
+    tuple_add_integer(&row, (int32_t)detail_bytes);
+    tuple_add_json(&row, turn->recovery);
+    tuple_add_time(&row, turn->started_ms);
+    tuple_add_time(&row, turn->ended_ms);
+    tuple_end(&row);
 }
 
-static void write_event(struct buffer *row, const char *process_id, const struct history_entry *entry)
+static void write_event(struct store_write *write, const char *process_id, const struct history_entry *entry)
 {
-    buffer_add_char(row, '{');
-    put_text(row, "process_id", process_id);
-    put_integer(row, "seq", entry->seq);
-    put_text(row, "type", entry->type);
-    put_text(row, "turn_id", entry->turn_id);
-    put_text(row, "actor", entry->actor);
-    put_time(row, "at", entry->at_ms);
-    buffer_add_char(row, '}');
+    struct tuple row = store_write_tuple(write, TABLE_EVENTS);
+
+    tuple_add_text(&row, process_id);
+    tuple_add_bigint(&row, entry->seq);
+    tuple_add_text(&row, entry->type);
+    tuple_add_text(&row, entry->turn_id);
+    tuple_add_text(&row, entry->actor);
+    tuple_add_time(&row, entry->at_ms);
+    tuple_end(&row);
 }
 
 void rows_add_change(struct store_write *write, const struct change *change)
@@ -145,16 +98,16 @@ void rows_add_change(struct store_write *write, const struct change *change)
     const struct process *process = &change->process;
 
     /* A deletion writes the row first too, which is what checks its version. */
-    write_process(store_write_row(write, TABLE_PROCESSES), process);
+    write_process(write, process);
     if (change->deleted) {
         store_write_add(write, TABLE_DELETIONS, json_pack("{ss}", "id", process->id));
         return;
     }
     for (size_t i = 0; i < change->left_count; i++)
-        write_turn(store_write_row(write, TABLE_TURNS), process->id, &change->left[i]);
-    write_turn(store_write_row(write, TABLE_TURNS), process->id, &process->turn);
+        write_turn(write, process->id, &change->left[i]);
+    write_turn(write, process->id, &process->turn);
     for (size_t i = 0; i < change->history_count; i++)
-        write_event(store_write_row(write, TABLE_EVENTS), process->id, &change->history[i]);
+        write_event(write, process->id, &change->history[i]);
 }
 
 static int read_name(const json_t *row, const char *key, const char *const *names)

@@ -19,18 +19,12 @@ static STATEMENT(count_commit, 3,
                  "  WHERE name = $1 AND epoch = $2 AND commits = $3 RETURNING 1)"
                  " SELECT missed('TN002', 'the node has a newer epoch') WHERE NOT EXISTS (SELECT FROM counted)");
 
-static STATEMENT(write_keys, 1,
-                 "INSERT INTO idempotency_keys SELECT * FROM json_populate_recordset(NULL::idempotency_keys, $1)");
-
-#define PROCESS_COLUMNS                                                                                                \
-    "id, definition, revision, title, node, status, attention, creator, owner, scope, archived, unattended,"           \
-    " parent_id, parent_turn_id, turn_id, turn_name, turn_status, params, state, memo, claims, timer_at, last_seq,"    \
-    " version, created_at, updated_at"
+static STATEMENT(write_keys, 1, "INSERT INTO idempotency_keys SELECT * FROM unnest($1::key_row[])");
 
 /* A row that is new (xmax = 0) must be at version 1, so that a deleted process cannot come back. */
 static STATEMENT(write_processes, 1,
-                 "WITH written AS (INSERT INTO processes AS p (" PROCESS_COLUMNS ") SELECT " PROCESS_COLUMNS
-                 "  FROM json_populate_recordset(NULL::processes, $1) ON CONFLICT (id) DO UPDATE SET"
+                 "WITH written AS (INSERT INTO processes AS p SELECT * FROM unnest($1::process_row[])"
+                 "  ON CONFLICT (id) DO UPDATE SET"
                  "  title = excluded.title, status = excluded.status, attention = excluded.attention,"
                  "  archived = excluded.archived, turn_id = excluded.turn_id, turn_name = excluded.turn_name,"
                  "  turn_status = excluded.turn_status, state = excluded.state, memo = excluded.memo,"
@@ -42,16 +36,14 @@ static STATEMENT(write_processes, 1,
                  " SELECT missed('TN001', id || ' is gone') FROM written WHERE vanished");
 
 static STATEMENT(write_turns, 1,
-                 "INSERT INTO turns SELECT id, process_id, ordinal, name, kind, status, outcome, next_turn_id, actor,"
-                 "  stop_reason, stopped_by, input, memo, detail, coalesce(octet_length(detail::text), 0), recovery,"
-                 "  started_at, ended_at FROM json_populate_recordset(NULL::turns, $1)"
+                 "INSERT INTO turns SELECT * FROM unnest($1::turn_row[])"
                  " ON CONFLICT (id) DO UPDATE SET status = excluded.status, outcome = excluded.outcome,"
                  "  next_turn_id = excluded.next_turn_id, actor = excluded.actor, stop_reason = excluded.stop_reason,"
                  "  stopped_by = excluded.stopped_by, input = excluded.input, memo = excluded.memo,"
                  "  detail = excluded.detail, detail_bytes = excluded.detail_bytes, recovery = excluded.recovery,"
                  "  ended_at = excluded.ended_at");
 
-static STATEMENT(write_events, 1, "INSERT INTO events SELECT * FROM json_populate_recordset(NULL::events, $1)");
+static STATEMENT(write_events, 1, "INSERT INTO events SELECT * FROM unnest($1::event_row[])");
 
 STATEMENT(write_audit, 1, "INSERT INTO audit SELECT * FROM json_populate_recordset(NULL::audit, $1)");
 
@@ -79,17 +71,22 @@ static const struct statement *const table_writers[TABLE_COUNT] = {
     [TABLE_DELETIONS] = &write_deletions, [TABLE_MAIL] = &consume_mail,
 };
 
-struct buffer *store_write_row(struct store_write *write, enum store_table table)
+static bool takes_tuples(size_t table)
 {
-    if (write->rows[table].length > 0)
-        buffer_add_char(&write->rows[table], ',');
-    buffer_reserve(&write->rows[table], KIB);
-    return &write->rows[table];
+    return table <= TABLE_EVENTS;
+}
+
+struct tuple store_write_tuple(struct store_write *write, enum store_table table)
+{
+    buffer_reserve(&write->rows[table], KIB / 2);
+    return tuple_begin(&write->rows[table]);
 }
 
 void store_write_add(struct store_write *write, enum store_table table, json_t *row)
 {
-    json_write(store_write_row(write, table), row);
+    if (write->rows[table].length > 0)
+        buffer_add_char(&write->rows[table], ',');
+    json_write(&write->rows[table], row);
     json_decref(row);
 }
 
@@ -158,6 +155,16 @@ static void on_batch(void *arg, json_t *rows, const struct error *err)
     timer_soon(committer->flush);
 }
 
+static void add_to_array(struct buffer *array, size_t table, const struct buffer *rows)
+{
+    if (takes_tuples(table)) {
+        tuple_array_add(array, rows);
+    } else {
+        buffer_add_char(array, array->length ? ',' : '[');
+        buffer_add(array, rows->data, rows->length);
+    }
+}
+
 static void take_batch(struct committer *committer, struct buffer tables[TABLE_COUNT])
 {
     size_t size = 0;
@@ -171,12 +178,9 @@ static void take_batch(struct committer *committer, struct buffer tables[TABLE_C
         committer->sent_count++;
         write->sent_ms = committer->sent_us / 1000;
         size += store_write_size(write);
-        for (size_t table = 0; table < TABLE_COUNT; table++) {
-            if (write->rows[table].length == 0)
-                continue;
-            buffer_add_char(&tables[table], tables[table].length ? ',' : '[');
-            buffer_add(&tables[table], write->rows[table].data, write->rows[table].length);
-        }
+        for (size_t table = 0; table < TABLE_COUNT; table++)
+            if (write->rows[table].length > 0)
+                add_to_array(&tables[table], table, &write->rows[table]);
         if (write->alone)
             break;
     }
@@ -196,8 +200,10 @@ static void send_batch(struct store *store)
     for (size_t table = 0; table < TABLE_COUNT; table++) {
         if (tables[table].length == 0)
             continue;
-        buffer_add_char(&tables[table], ']');
-        queries[count++] = (struct query){table_writers[table], {tables[table].data}};
+        if (!takes_tuples(table))
+            buffer_add_char(&tables[table], ']');
+        queries[count++] =
+            (struct query){table_writers[table], {tables[table].data}, takes_tuples(table) ? tables[table].length : 0};
     }
     connection_run(store->connections[STORE_WRITER], queries, count, on_batch, store);
     CRASH_POINT("batch_sent");

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "engine/store/store.h"
+#include "engine/store/tuple.h"
 
 #include <sys/queue.h>
 
-/* In the order in which they are written. Each takes rows whose members are the table's columns. */
+/* In the order in which they are written. The first four take tuples, and the others JSON objects whose
+ * members are the table's columns. */
 enum store_table {
     TABLE_KEYS,      /* fails with ERROR_DUPLICATE if the key is known */
     TABLE_PROCESSES, /* fails with ERROR_CONFLICT unless the stored version is one lower */
@@ -32,8 +34,7 @@ struct store_write {
     TAILQ_ENTRY(store_write) link;
 };
 
-/* The place to write one more row, as a JSON object. */
-struct buffer *store_write_row(struct store_write *write, enum store_table table);
+struct tuple store_write_tuple(struct store_write *write, enum store_table table);
 /* Steals `row`. */
 void store_write_add(struct store_write *write, enum store_table table, json_t *row);
 size_t store_write_size(const struct store_write *write);

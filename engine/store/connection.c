@@ -329,9 +329,11 @@ void connection_run(struct connection *connection, const struct query *queries, 
     transaction->arg = arg;
     for (size_t i = 0; sent && i < count; i++) {
         const struct statement *statement = queries[i].statement;
+        const int lengths[STATEMENT_PARAMS_MAX] = {(int)queries[i].binary_length};
+        const int formats[STATEMENT_PARAMS_MAX] = {queries[i].binary_length > 0};
 
-        sent = PQsendQueryPrepared(connection->pg, statement->name, statement->param_count, queries[i].params, NULL,
-                                   NULL, 1);
+        sent = PQsendQueryPrepared(connection->pg, statement->name, statement->param_count, queries[i].params, lengths,
+                                   formats, 1);
     }
     if (!sent || !PQpipelineSync(connection->pg)) {
         give_up(connection, NULL);

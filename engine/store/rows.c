@@ -1,19 +1,7 @@
 #include "engine/store/rows.h"
 
 #include "engine/base/text.h"
-
-enum {
-    TYPE_BOOL = 16,
-    TYPE_INT8 = 20,
-    TYPE_INT2 = 21,
-    TYPE_INT4 = 23,
-    TYPE_JSON = 114,
-    TYPE_TIMESTAMPTZ = 1184,
-    TYPE_XID8 = 5069,
-};
-
-/* PostgreSQL counts microseconds from the year 2000. */
-#define POSTGRES_EPOCH_MS INT64_C(946684800000)
+#include "engine/store/wire.h"
 
 static int64_t read_integer(const char *bytes, size_t length)
 {

@@ -17,6 +17,7 @@ struct statement {
 struct query {
     const struct statement *statement;
     const char *params[STATEMENT_PARAMS_MAX];
+    size_t binary_length; /* if it is not 0, the one parameter is that many bytes in PostgreSQL's binary format */
 };
 
 /* Exactly one of `rows` and `err` is set, and both are borrowed. `rows` is an array with an object
