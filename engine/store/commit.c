@@ -15,15 +15,14 @@
 #define DOUBT_PATIENCE_MS (2 * SECOND_MS)
 
 static STATEMENT(count_commit, 3,
-                 "WITH counted AS (UPDATE nodes SET commits = commits + 1"
-                 "  WHERE name = $1 AND epoch = $2 AND commits = $3 RETURNING 1)"
-                 " SELECT missed('TN002', 'the node has a newer epoch') WHERE NOT EXISTS (SELECT FROM counted)");
+                 "UPDATE nodes SET commits = CASE WHEN epoch = $2 AND commits = $3"
+                 "  OR missed('TN002', 'the node has a newer epoch') THEN commits + 1 END WHERE name = $1");
 
 static STATEMENT(write_keys, 1, "INSERT INTO idempotency_keys SELECT * FROM unnest($1::key_row[])");
 
 /* A row that is new (xmax = 0) must be at version 1, so that a deleted process cannot come back. */
 static STATEMENT(write_processes, 1,
-                 "WITH written AS (INSERT INTO processes AS p SELECT * FROM unnest($1::process_row[])"
+                 "INSERT INTO processes AS p SELECT * FROM unnest($1::process_row[])"
                  "  ON CONFLICT (id) DO UPDATE SET"
                  "  title = excluded.title, status = excluded.status, attention = excluded.attention,"
                  "  archived = excluded.archived, turn_id = excluded.turn_id, turn_name = excluded.turn_name,"
@@ -32,8 +31,7 @@ static STATEMENT(write_processes, 1,
                  "  updated_at = excluded.updated_at, changed_xid = excluded.changed_xid,"
                  "  version = CASE WHEN p.version + 1 = excluded.version OR missed('TN001', p.id || ' has changed')"
                  "   THEN excluded.version END"
-                 "  RETURNING id, xmax = 0 AND version > 1 AS vanished)"
-                 " SELECT missed('TN001', id || ' is gone') FROM written WHERE vanished");
+                 " RETURNING version = 1 OR xmax <> 0 OR missed('TN001', id || ' is gone')");
 
 static STATEMENT(write_turns, 1,
                  "INSERT INTO turns SELECT * FROM unnest($1::turn_row[])"
