@@ -2,19 +2,15 @@
 
 #include <assert.h>
 
-char *buffer_reserve(struct buffer *buffer, size_t length)
+void buffer_grow(struct buffer *buffer, size_t length)
 {
     size_t needed = buffer->length + length + 1;
+    size_t doubled = buffer->capacity ? buffer->capacity * 2 : 128;
 
     assert(needed > length);
-    if (!buffer->data || needed > buffer->capacity) {
-        size_t doubled = buffer->capacity ? buffer->capacity * 2 : 128;
-
-        buffer->capacity = needed > doubled ? needed : doubled;
-        buffer->data = xrealloc(buffer->data, buffer->capacity);
-        buffer->data[buffer->length] = '\0';
-    }
-    return buffer->data + buffer->length;
+    buffer->capacity = needed > doubled ? needed : doubled;
+    buffer->data = xrealloc(buffer->data, buffer->capacity);
+    buffer->data[buffer->length] = '\0';
 }
 
 void buffer_set_length(struct buffer *buffer, size_t length)
@@ -23,29 +19,6 @@ void buffer_set_length(struct buffer *buffer, size_t length)
     buffer->length = length;
     if (buffer->data)
         buffer->data[length] = '\0';
-}
-
-void buffer_add(struct buffer *buffer, const void *bytes, size_t length)
-{
-    char *end = buffer_reserve(buffer, length);
-
-    if (length > 0)
-        memcpy(end, bytes, length);
-    buffer_set_length(buffer, buffer->length + length);
-}
-
-void buffer_add_text(struct buffer *buffer, const char *text)
-{
-    buffer_add(buffer, text, strlen(text));
-}
-
-void buffer_add_char(struct buffer *buffer, char character)
-{
-    char *end = buffer_reserve(buffer, 1);
-
-    end[0] = character;
-    end[1] = '\0';
-    buffer->length++;
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)

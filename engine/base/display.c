@@ -20,9 +20,19 @@ bool display_is_hidden(uint32_t code_point)
     return false;
 }
 
+static size_t skip_range(const char *bytes, size_t length, size_t at, char low, char high)
+{
+    while (at < length && bytes[at] >= low && bytes[at] <= high)
+        at++;
+    return at;
+}
+
 static void add_marked(struct buffer *out, const char *bytes, size_t length, bool one_line)
 {
-    for (size_t at = 0; at < length;) {
+    size_t plain = skip_range(bytes, length, 0, ' ', '~');
+
+    buffer_add(out, bytes, plain);
+    for (size_t at = plain; at < length;) {
         uint32_t code_point = 0;
         size_t width = utf8_decode(bytes + at, length - at, &code_point);
         bool is_layout = code_point == '\n' || code_point == '\t';
@@ -47,13 +57,6 @@ void display_add_visible(struct buffer *out, const char *bytes, size_t length)
 void display_add_line(struct buffer *out, const char *bytes, size_t length)
 {
     add_marked(out, bytes, length, true);
-}
-
-static size_t skip_range(const char *bytes, size_t length, size_t at, char low, char high)
-{
-    while (at < length && bytes[at] >= low && bytes[at] <= high)
-        at++;
-    return at;
 }
 
 /* The length of the escape sequence at `bytes`. An unfinished one ends with its line, so that it

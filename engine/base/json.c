@@ -189,7 +189,8 @@ void json_write(struct buffer *out, const json_t *value)
     } else if (json_is_array(value)) {
         buffer_add_char(out, '[');
         for (size_t i = 0; i < json_array_size(value); i++) {
-            buffer_add_text(out, i ? "," : "");
+            if (i > 0)
+                buffer_add_char(out, ',');
             json_write(out, json_array_get(value, i));
         }
         buffer_add_char(out, ']');

@@ -36,56 +36,49 @@ bool log_wants(enum log_level level)
     return level >= lowest_level;
 }
 
-/* Redacted before it is cut, or half of a secret could show. */
-static json_t *loggable(const char *text)
+static void begin_field(struct buffer *line, const char *name)
 {
-    AUTO_FREE char *redacted = redact_text(text);
-    AUTO_BUFFER line = {0};
-
-    display_add_line(&line, redacted, utf8_prefix_length(redacted, strlen(redacted), TEXT_MAX_BYTES));
-    return json_text(buffer_text(&line));
+    buffer_add_text(line, log_is_json() ? ",\"" : " ");
+    buffer_add_text(line, name);
+    buffer_add_text(line, log_is_json() ? "\":" : "=");
 }
 
-static void add_as_text(struct buffer *line, json_t *entry)
+/* Redacted before it is cut, or half of a secret could show. */
+static void add_text(struct buffer *line, const char *text, bool is_message)
 {
-    const char *name = NULL;
-    const json_t *value = NULL;
+    AUTO_FREE char *redacted = redact_text(text);
+    AUTO_BUFFER shown = {0};
 
-    buffer_printf(line, "%s %s: %s", json_get_text(entry, "time"), json_get_text(entry, "level"),
-                  json_get_text(entry, "message"));
-    json_object_foreach (entry, name, value) {
-        const char *text = json_string_value(value);
-
-        if (text_index(STRINGS("time", "level", "message"), name) >= 0)
-            continue;
-        buffer_printf(line, " %s=", name);
-        if (text_is_name(text))
-            buffer_add_text(line, text);
-        else
-            json_write(line, value);
-    }
+    display_add_line(&shown, redacted, utf8_prefix_length(redacted, strlen(redacted), TEXT_MAX_BYTES));
+    if (!log_is_json() && (is_message || text_is_name(buffer_text(&shown))))
+        buffer_add_text(line, buffer_text(&shown));
+    else
+        json_write_text(line, buffer_text(&shown), shown.length);
 }
 
 void log_fields(enum log_level level, const char *message, const json_t *fields)
 {
     int saved_errno = errno;
+    char time[TIME_TEXT_SIZE];
     const char *name = NULL;
     json_t *value = NULL;
 
     if (!log_wants(level))
         return;
-    AUTO_JSON *entry = json_pack("{so ss so}", "time", json_time(clock_now_ms()), "level", log_level_names[level],
-                                 "message", loggable(message));
-    json_object_foreach ((json_t *)fields, name, value)
-        if (!json_is_null(value))
-            json_put(entry, name, json_is_string(value) ? loggable(json_string_value(value)) : json_incref(value));
-
     AUTO_BUFFER line = {0};
-    if (log_is_json())
-        json_write(&line, entry);
-    else
-        add_as_text(&line, entry);
-    buffer_add_char(&line, '\n');
+    buffer_printf(&line, log_is_json() ? "{\"time\":\"%s\",\"level\":\"%s\",\"message\":" : "%s %s: ",
+                  time_format(clock_now_ms(), time), log_level_names[level]);
+    add_text(&line, message, true);
+    json_object_foreach ((json_t *)fields, name, value) {
+        if (json_is_null(value))
+            continue;
+        begin_field(&line, name);
+        if (json_is_string(value))
+            add_text(&line, json_string_value(value), false);
+        else
+            json_write(&line, value);
+    }
+    buffer_add_text(&line, log_is_json() ? "}\n" : "\n");
     fwrite(line.data, 1, line.length, stderr);
     errno = saved_errno;
 }

@@ -143,6 +143,8 @@ char *redact_text(const char *text)
         mark_word(&marking, at, length);
         at += length;
     }
+    if (!memchr(hidden, true, strlen(text)))
+        return xstrdup(text);
     for (size_t i = 0; text[i]; i++) {
         if (!hidden[i])
             buffer_add_char(&out, text[i]);

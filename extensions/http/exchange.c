@@ -145,6 +145,7 @@ static void send_as_json(struct exchange *exchange, int status, const char *cont
 {
     AUTO_BUFFER text = {0};
 
+    buffer_reserve(&text, 4 * KIB);
     json_write(&text, body);
     buffer_add_char(&text, '\n');
     exchange_send(exchange, status, content_type, text.data, text.length);

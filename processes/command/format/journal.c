@@ -60,10 +60,7 @@ static bool copy_payload(const struct reader *reader, void *out, size_t size)
 
 static bool is_blank(const struct reader *reader)
 {
-    for (size_t i = 0; i < reader->left; i++)
-        if (reader->next[i])
-            return false;
-    return true;
+    return reader->left == 0 || (!reader->next[0] && memcmp(reader->next, reader->next + 1, reader->left - 1) == 0);
 }
 
 static bool receipt_is_sound(const struct receipt *receipt)

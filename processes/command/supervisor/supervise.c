@@ -44,25 +44,28 @@ static int open_signals(void)
     return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
+static bool open_pipe(struct supervisor *supervisor, size_t index)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    supervisor->read_ends[index] = ends[0];
+    supervisor->write_ends[index] = ends[1];
+    return fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0;
+}
+
 /* Everything that needs no order is done while no one is waiting. */
 static bool get_ready(struct supervisor *supervisor)
 {
     struct process_status_line self;
-    AUTO_CLOSE int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
-    /* A supervisor that kept the server's stderr open would hold up whoever reads it to its end. */
-    if (nothing < 0 || dup2(nothing, STDERR_FILENO) < 0 || setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
-        !identity_read(getpid(), &self))
+    /* A supervisor that kept the server's stderr open would hold up whoever reads it to its end. Stdout is /dev/null. */
+    if (dup2(STDOUT_FILENO, STDERR_FILENO) < 0 || setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
+        !identity_read(getpid(), &self) || !open_pipe(supervisor, STREAM_STDOUT) || !open_pipe(supervisor, STREAM_STDERR))
         return false;
     supervisor->self = self.identity;
-    for (size_t i = 0; i < PIPE_COUNT; i++) {
-        int ends[2];
-
-        if (pipe2(ends, O_CLOEXEC) != 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) != 0)
-            return false;
-        supervisor->read_ends[i] = ends[0];
-        supervisor->write_ends[i] = ends[1];
-    }
+    supervisor->read_ends[PIPE_STATUS] = supervisor->write_ends[PIPE_STATUS] = -1;
     supervisor->watch.signals = open_signals();
     return supervisor->watch.signals >= 0;
 }
@@ -141,7 +144,7 @@ static int run(struct supervisor *supervisor)
     if (supervisor->order.secrets[0])
         prctl(PR_SET_DUMPABLE, 0);
     CRASH_POINT("supervisor_took_order");
-    if (!record_start(supervisor))
+    if ((supervisor->order.terms.sandboxed && !open_pipe(supervisor, PIPE_STATUS)) || !record_start(supervisor))
         return 1;
     CRASH_POINT("supervisor_recorded_start");
     bool started = start_command(supervisor, &err);
@@ -151,8 +154,6 @@ static int run(struct supervisor *supervisor)
     fd_close(&supervisor->spare_fd);
     for (size_t i = 0; i < PIPE_COUNT; i++)
         fd_close(&supervisor->write_ends[i]);
-    if (!supervisor->order.terms.sandboxed)
-        fd_close(&supervisor->read_ends[PIPE_STATUS]);
     watch->sandbox.pipe = supervisor->read_ends[PIPE_STATUS];
     if (started) {
         for (size_t i = 0; i < STREAM_COUNT; i++)
