@@ -5,11 +5,19 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { after, before, test } from "node:test";
-import { chromium } from "playwright-core";
 import { startTelegram } from "../extensions/telegram/fake.mjs";
 import { AUDITOR, Rig as Chat, LEAD, ONCALL } from "../extensions/telegram/rig.mjs";
-import { button, Rig as Console, lastCommand, run, see, skip, until } from "../extensions/web/browser.mjs";
-import { atExit, findProgram, program, Server, scratch, sql, startServer, waitUntil } from "../support/node/server.mjs";
+import {
+  button,
+  Rig as Console,
+  lastCommand,
+  launchBrowser,
+  run,
+  see,
+  skip,
+  until,
+} from "../extensions/web/browser.mjs";
+import { atExit, program, Server, scratch, sql, startServer, waitUntil } from "../support/node/server.mjs";
 import { launchOnce, replicatedPair } from "./replication.mjs";
 
 const { primary, standby, databaseUrl } = replicatedPair(true);
@@ -130,8 +138,7 @@ test("the command line approves, follows and cancels on another node", async () 
 });
 
 test("the console launches, watches, cancels and approves on another node", { skip }, async (t) => {
-  const args = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"];
-  const browser = await chromium.launch({ executablePath: findProgram("chromium"), args });
+  const browser = await launchBrowser();
   t.after(() => browser.close());
   const consoleOf = (server) => Object.assign(new Console(), { browser, server, tokens });
 

@@ -76,7 +76,8 @@ describe("with one shell", () => {
     await rig.crash(() => {
       telegram.down = false;
     });
-    await telegram.waitFor(/278[\s\S]*Ready on/, { after: from });
+    // A merged message can end anywhere, also just before the last prompt.
+    await waitUntil(() => /\n278\s+Ready on/.test(telegram.transcript(thread)), "the last result and its prompt");
     const said = telegram.messages.filter(({ id }) => id > from).map(({ text }) => text);
     assert.deepEqual(
       said.join("\n").match(/^(echo .*|\d+)$/gm),

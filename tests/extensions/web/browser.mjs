@@ -11,6 +11,8 @@ const FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networki
 
 export const skip = skipWithout("chromium", executablePath);
 
+export const launchBrowser = () => chromium.launch({ executablePath, args: FLAGS });
+
 export const ACTORS = { lead: { admin: true }, oncall: {}, auditor: {}, agent: { bot: true } };
 
 /** Shell text that logs a step, and stays for as long as a test holds it back with a file. */
@@ -76,10 +78,7 @@ export class Rig {
   #faults = [];
 
   async start(config) {
-    [this.browser, this.server] = await Promise.all([
-      chromium.launch({ executablePath, args: FLAGS }),
-      startServer({ config }),
-    ]);
+    [this.browser, this.server] = await Promise.all([launchBrowser(), startServer({ config })]);
     for (const actor of Object.keys(ACTORS)) this.tokens[actor] = await this.server.tokenFor(actor);
   }
 
