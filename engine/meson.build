@@ -35,6 +35,7 @@ libpq = dependency('libpq', version: '>= 14')
 store_library = static_library(
   'store',
   files(
+    'store/applied.c',
     'store/commit.c',
     'store/connection.c',
     'store/inspect.c',

@@ -1,12 +1,9 @@
 #include "engine/store/inspect.h"
 
-#include "engine/base/embedded.h"
-#include "engine/base/id.h"
 #include "engine/base/text.h"
+#include "engine/store/applied.h"
 #include "engine/store/connection.h"
 #include "engine/store/rows.h"
-
-extern const struct embedded_file migration_files[];
 
 enum { COLUMN_BACKEND, COLUMN_DURABLE, COLUMN_MAY_MIGRATE, COLUMN_MIGRATED };
 
@@ -30,21 +27,14 @@ static PGresult *select_rows(PGconn *pg, const char *sql, struct error *err)
 
 static bool compare_migrations(PGconn *pg, struct database_facts *out, struct error *err)
 {
-    PGresult *rows = select_rows(pg, "SELECT name, checksum FROM turnout.migrations ORDER BY name", err);
+    PGresult *rows = select_rows(pg, SELECT_APPLIED, err);
 
     if (!rows)
         return false;
-    for (int i = 0; i < PQntuples(rows) && !out->foreign_migration[0]; i++) {
-        const struct embedded_file *ours = &migration_files[i];
-        char checksum[DIGEST_SIZE] = "";
-
-        if (ours->name)
-            digest_bytes(ours->bytes, ours->length, checksum);
-        if (text_equal(ours->name, PQgetvalue(rows, i, 0)) && text_equal(checksum, PQgetvalue(rows, i, 1)))
-            out->applied_migrations++;
-        else
-            TEXT_COPY(out->foreign_migration, PQgetvalue(rows, i, 0));
-    }
+    int ours = applied_count_ours(rows);
+    out->applied_migrations = (size_t)ours;
+    if (ours < PQntuples(rows))
+        TEXT_COPY(out->foreign_migration, PQgetvalue(rows, ours, 0));
     PQclear(rows);
     return true;
 }
@@ -57,7 +47,7 @@ static bool gather(PGconn *pg, struct database_facts *out, struct error *err)
         return false;
     /* A pooler makes up the process id that it announces. */
     *out =
-        (struct database_facts){.is_recent = PQserverVersion(pg) >= 140000,
+        (struct database_facts){.is_recent = PQserverVersion(pg) >= OLDEST_POSTGRES,
                                 .is_utf8 = text_equal(PQparameterStatus(pg, "server_encoding"), "UTF8"),
                                 .is_pooled = strtol(PQgetvalue(row, 0, COLUMN_BACKEND), NULL, 10) != PQbackendPID(pg),
                                 .is_durable = text_equal(PQgetvalue(row, 0, COLUMN_DURABLE), "t"),

@@ -1,15 +1,11 @@
 #include "engine/store/migrate.h"
 
-#include "engine/base/embedded.h"
 #include "engine/base/id.h"
 #include "engine/base/log.h"
 #include "engine/base/text.h"
+#include "engine/store/applied.h"
 #include "engine/store/connection.h"
 #include "engine/store/rows.h"
-
-extern const struct embedded_file migration_files[];
-
-enum { OLDEST_POSTGRES = 140000 };
 
 static void clear_result(PGresult **result)
 {
@@ -77,29 +73,23 @@ static bool check_sessions_are_private(PGconn *pg, const char *url, struct error
 /* Gives the number of migrations that the database has already. */
 static bool check_applied(PGconn *pg, size_t *applied, struct error *err)
 {
-    AUTO(clear_result) PGresult *result = PQexec(pg, "SELECT name, checksum FROM migrations ORDER BY name");
+    AUTO(clear_result) PGresult *result = PQexec(pg, SELECT_APPLIED);
 
     if (!succeeded(result, err))
         return false;
-    for (int i = 0; i < PQntuples(result); i++) {
-        const struct embedded_file *file = &migration_files[i];
-        const char *name = PQgetvalue(result, i, 0);
-        char checksum[DIGEST_SIZE];
-
-        if (!file->name)
-            return error_set(err, ERROR_CONFIG,
-                             "the database is newer than this turnout: it has the migration %s. "
-                             "Nothing was changed; install the newer version",
-                             name);
-        digest_bytes(file->bytes, file->length, checksum);
-        if (!text_equal(name, file->name) || !text_equal(PQgetvalue(result, i, 1), checksum))
-            return error_set(err, ERROR_CONFIG,
-                             "the database's migration %s differs from this turnout's %s. "
-                             "Nothing was changed; use the build that created the database",
-                             name, file->name);
-    }
-    *applied = (size_t)PQntuples(result);
-    return true;
+    int ours = applied_count_ours(result);
+    *applied = (size_t)ours;
+    if (ours == PQntuples(result))
+        return true;
+    if (!migration_files[ours].name)
+        return error_set(err, ERROR_CONFIG,
+                         "the database is newer than this turnout: it has the migration %s. "
+                         "Nothing was changed; install the newer version",
+                         PQgetvalue(result, ours, 0));
+    return error_set(err, ERROR_CONFIG,
+                     "the database's migration %s differs from this turnout's %s. "
+                     "Nothing was changed; use the build that created the database",
+                     PQgetvalue(result, ours, 0), migration_files[ours].name);
 }
 
 static bool apply(PGconn *pg, const struct embedded_file *file, struct error *err)
