@@ -347,6 +347,46 @@ START_TEST(a_write_that_misses_its_version_writes_nothing)
     bakery_stop(bakery);
 }
 
+START_TEST(a_write_does_not_bring_back_a_process_that_is_gone)
+{
+    struct bakery *bakery = bakery_open();
+    const char *id = bakery_launch(bakery, NULL);
+
+    sql(bakery->url, "DELETE FROM processes");
+    assert_code(bakery_ask(bakery, (struct request){VERB_ACT, .target = id, .name = "bake"}), ERROR_NOT_FOUND);
+    ck_assert_int_eq(ovens.loaves[0].starts, 0);
+    ck_assert_str_eq(sql(bakery->url, "SELECT count(*) FROM processes"), "0");
+    bakery_stop(bakery);
+}
+
+START_TEST(a_write_under_an_old_epoch_writes_nothing)
+{
+    struct bakery *bakery = bakery_open();
+    const char *id = bakery_launch(bakery, NULL);
+
+    sql(bakery->url, "UPDATE nodes SET epoch = epoch + 1");
+    assert_code(bakery_ask(bakery, (struct request){VERB_ACT, .target = id, .name = "bake"}),
+                ERROR_DATABASE_UNAVAILABLE);
+    ck_assert_int_eq(ovens.loaves[0].starts, 0);
+    ck_assert_str_eq(sql(bakery->url, "SELECT count(*) FROM turns WHERE name = 'oven'"), "0");
+    bakery_stop(bakery);
+}
+
+START_TEST(a_running_node_writes_after_a_newer_one_has_added_columns)
+{
+    struct bakery *bakery = bakery_open();
+    const char *id = bakery_launch(bakery, NULL);
+
+    sql(bakery->url, "ALTER TABLE processes ADD later int; ALTER TABLE turns ADD later int;"
+                     "ALTER TABLE events ADD later int; ALTER TABLE idempotency_keys ADD later int");
+    bakery_do(bakery, (struct request){VERB_ACT, .target = id, .name = "bake", .key = "once"});
+    ck_assert_int_eq(ovens.loaves[0].starts, 1);
+    ck_assert_str_eq(sql(bakery->url, "SELECT status FROM turns WHERE name = 'oven'"), "running");
+    loaf_finish(ovens.loaves[0].turn_id, "spoiled");
+    RUN_UNTIL(bakery_is_at(bakery, id, "counter"));
+    bakery_stop(bakery);
+}
+
 void add_tests(Suite *suite)
 {
     TCase *turns = add_case(suite, "turns");
@@ -366,4 +406,7 @@ void add_tests(Suite *suite)
     tcase_add_loop_test(faults, a_commit_whose_reply_was_lost_is_looked_up, 0, 4);
     tcase_add_test(faults, a_node_that_was_replaced_drops_its_pending_start);
     tcase_add_test(faults, a_write_that_misses_its_version_writes_nothing);
+    tcase_add_test(faults, a_write_does_not_bring_back_a_process_that_is_gone);
+    tcase_add_test(faults, a_write_under_an_old_epoch_writes_nothing);
+    tcase_add_test(faults, a_running_node_writes_after_a_newer_one_has_added_columns);
 }
