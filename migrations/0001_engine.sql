@@ -63,6 +63,8 @@ CREATE TABLE processes (
 );
 CREATE INDEX processes_changed ON processes (changed_xid, id);
 CREATE INDEX processes_by_owner ON processes (owner, id);
+CREATE INDEX processes_by_definition ON processes (definition, id);
+CREATE INDEX processes_by_node ON processes (node, id);
 CREATE INDEX processes_by_scope ON processes (scope, id) WHERE scope IS NOT NULL;
 CREATE INDEX processes_unfinished ON processes (id) WHERE status = 'active' OR claims IS NOT NULL;
 CREATE INDEX processes_needing_attention ON processes (id) WHERE attention IS NOT NULL;

@@ -59,6 +59,8 @@ async function serverWith(turns) {
     "/processes?parent=none",
     "/processes?q=nothing",
     "/processes?definition=none",
+    "/processes?node=none",
+    "/processes?owner=nobody",
     "/changes",
     "/recovery",
     "/audit",
@@ -88,9 +90,7 @@ export async function history() {
     for (let round = 0; round < ROUNDS; round++)
       for (const [index, { server, work }] of sizes.entries())
         samples[index].push(
-          work[name]
-            ? (await load(1, /[?](q|definition)=/.test(name) ? 2 : 30, ...work[name])).medianMs
-            : await startUpMs(server),
+          work[name] ? (await load(1, name.includes("?q=") ? 2 : 30, ...work[name])).medianMs : await startUpMs(server),
         );
     const [small, large] = samples.map(median);
     report(`Ten times the turns: ${name} (${large.toFixed(2)} ms)`, large / small, "×", { atMost: 1.2 });

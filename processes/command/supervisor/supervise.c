@@ -60,9 +60,11 @@ static bool get_ready(struct supervisor *supervisor)
 {
     struct process_status_line self;
 
-    /* A supervisor that kept the server's stderr open would hold up whoever reads it to its end. Stdout is /dev/null. */
+    /* A supervisor that kept the server's stderr open would hold up whoever reads it to its end. Stdout is /dev/null.
+     */
     if (dup2(STDOUT_FILENO, STDERR_FILENO) < 0 || setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
-        !identity_read(getpid(), &self) || !open_pipe(supervisor, STREAM_STDOUT) || !open_pipe(supervisor, STREAM_STDERR))
+        !identity_read(getpid(), &self) || !open_pipe(supervisor, STREAM_STDOUT) ||
+        !open_pipe(supervisor, STREAM_STDERR))
         return false;
     supervisor->self = self.identity;
     supervisor->read_ends[PIPE_STATUS] = supervisor->write_ends[PIPE_STATUS] = -1;
