@@ -1,14 +1,18 @@
 // Mixed work. Every request carries a key and is repeated until its answer is definite, so the clients
 // know exactly what was acknowledged, and which commands they ever permitted to run.
+import { writeFileSync } from "node:fs";
 import { setTimeout as pause } from "node:timers/promises";
 import { waitUntil } from "../support/node/server.mjs";
-import { commandText } from "./site.mjs";
+import { commandText, OVERRUN } from "./evidence.mjs";
+import { giveToWorkspaceOwner } from "./site.mjs";
 
 const PATIENCE_MS = 120_000;
 
 export class Book {
-  /** By id: {exitCode, hosted, permitted, stopped}. */
+  /** By id: {exitCode, hosted, overruns, permitted, stopped}. */
   commands = new Map();
+  /** By the name of a file that only this edit touches: {folder, before, after, permitted, stopped}. */
+  edits = new Map();
   /** {processId, turnId}, with the turn's `outcome` and the process's `ending` where the reply showed them. */
   acknowledgements = [];
   /** The id that each runbook process was given. */
@@ -61,22 +65,40 @@ export class Client {
     return reply;
   }
 
-  #newCommand(hosted, slots) {
+  /** Gives the book's entry, the text, and the timeout if it needs one. Without a workspace it is local. */
+  #newCommand(workspace) {
     const id = `${this.name}-${this.#count++}`;
-    const command = { exitCode: this.random.pick([0, 0, 1, 7]), hosted, permitted: false, stopped: false };
+    const exitCode = this.random.pick([0, 0, 1, 7]);
+    const overruns = this.random.below(6) === 0;
+    const { seconds, timeoutSeconds } = overruns ? OVERRUN : { seconds: this.random.pick([0, 0.01, 0.05, 0.3]) };
+    const command = { exitCode, hosted: Boolean(workspace), overruns, permitted: false, stopped: false };
+    const slots = { poolSlots: this.site.poolSlots, workspaceSlots: this.site.workspaceSlots[workspace] };
     this.book.commands.set(id, command);
-    return [
-      command,
-      commandText({ id, seconds: this.random.pick([0, 0.01, 0.05, 0.3]), exitCode: command.exitCode, slots }),
-    ];
+    return [command, commandText({ id, seconds, exitCode, ...slots }), timeoutSeconds];
   }
 
-  async #perhapsStop(processId, commands) {
+  /** Gives the book's entry, the action and its input. */
+  #newEdit(folder) {
+    const path = `${this.name}-${this.#count++}.txt`;
+    const before = this.random.pick([null, "old\n", "old\n"]);
+    const edit = { folder, before, after: "old and new\n", permitted: false, stopped: false };
+    this.book.edits.set(path, edit);
+    if (before) {
+      writeFileSync(`${folder}/${path}`, before);
+      giveToWorkspaceOwner(`${folder}/${path}`);
+    }
+    // The new text contains the old, so a replacement that is made twice shows.
+    if (before && this.random.below(3) > 0)
+      return [edit, "edit_file", { path, oldText: "old", newText: "old and new" }];
+    return [edit, "write_file", { path, content: edit.after }];
+  }
+
+  async #perhapsStop(processId, entries) {
     const verb = this.random.pick([null, null, null, null, "cancel", "abort"]);
     if (!verb) return;
     await pause(this.random.below(60));
     if (await this.#post("oncall", `/processes/${processId}/${verb}`))
-      for (const command of commands) command.stopped = true;
+      for (const entry of entries) entry.stopped = true;
   }
 
   /** Does what an operator would until the process is idle or has ended, and gives it as it is then. */
@@ -99,38 +121,56 @@ export class Client {
   }
 
   async #local() {
-    const [first, initialCommand] = this.#newCommand(false);
-    const input = { defaultCwd: this.site.localFolder, initialCommand, onRestart: this.random.pick(["fail", "adopt"]) };
+    const [first, initialCommand, firstTimeout] = this.#newCommand();
+    const onRestart = this.random.pick(["fail", "adopt"]);
+    const input = { defaultCwd: this.site.localFolder, initialCommand, timeoutSeconds: firstTimeout, onRestart };
     const { process } = await this.#post("oncall", "/processes", { definition: "local_shell_process", input });
     first.permitted = true;
     await this.#perhapsStop(process.id, [first]);
     if ((await this.#settle(process.id)).status !== "waiting") return;
 
-    const [second, command] = this.#newCommand(false);
-    second.permitted = Boolean(await this.#act("oncall", process.id, "run_command", { input: { command } }));
+    // Without a timeout of its own, it would inherit the launch's.
+    const [second, command, timeoutSeconds = 120] = this.#newCommand();
+    const request = { input: { command, timeoutSeconds } };
+    second.permitted = Boolean(await this.#act("oncall", process.id, "run_command", request));
+    await this.#settle(process.id);
+  }
+
+  async #launchHosted(input) {
+    return (await this.#post("oncall", "/processes", { definition: "hosted_workspace_process", input }))?.process;
+  }
+
+  /** Answers the request for a command or an edit, or lets it expire, and sees it through. */
+  async #answer(process, entry) {
+    const answer = this.random.pick([...Array(12).fill("allow"), "deny", "deny", "cancel", "expire"]);
+    if (answer === "allow") entry.permitted = Boolean(await this.#decide(process, "allow"));
+    if (answer === "deny") await this.#decide(process, "deny");
+    if (answer === "cancel") await this.#post("oncall", `/processes/${process.id}/cancel`);
+    if (entry.permitted) await this.#perhapsStop(process.id, [entry]);
     await this.#settle(process.id);
   }
 
   async #hosted() {
-    const [workspace, { max_concurrent }] = this.random.pick(Object.entries(this.site.workspaces));
-    const [command, initialCommand] = this.#newCommand(true, max_concurrent);
-    const launch = { definition: "hosted_workspace_process", input: { workspace, initialCommand } };
-    const process = (await this.#post("oncall", "/processes", launch))?.process;
-    if (!process) return pause(50);
+    const workspace = this.random.pick(Object.keys(this.site.workspaces));
+    const [command, initialCommand, timeoutSeconds] = this.#newCommand(workspace);
+    const process = await this.#launchHosted({ workspace, initialCommand, timeoutSeconds });
+    await (process ? this.#answer(process, command) : pause(50));
+  }
 
-    const answer = this.random.pick([...Array(12).fill("allow"), "deny", "deny", "cancel", "expire"]);
-    if (answer === "allow") command.permitted = Boolean(await this.#decide(process, "allow"));
-    if (answer === "deny") await this.#decide(process, "deny");
-    if (answer === "cancel") await this.#post("oncall", `/processes/${process.id}/cancel`);
-    if (command.permitted) await this.#perhapsStop(process.id, [command]);
-    await this.#settle(process.id);
+  async #edit() {
+    const [workspace, { path }] = this.random.pick(Object.entries(this.site.workspaces));
+    const [edit, action, input] = this.#newEdit(path);
+    const opened = await this.#launchHosted({ workspace });
+    const requested = opened && (await this.#act("oncall", opened.id, action, { input }));
+    await (requested ? this.#answer(requested.process, edit) : pause(50));
   }
 
   async #runbook() {
     const id = `${this.name}-${this.#count++}`;
-    const steps = ["first", "child", "last"].map((step) => {
-      this.book.commands.set(`${id}-${step}`, { exitCode: 0, hosted: true, permitted: false, stopped: false });
-      return this.book.commands.get(`${id}-${step}`);
+    const steps = ["first", "child", "overrun", "last"].map((step) => {
+      const command = { exitCode: 0, hosted: true, overruns: step === "overrun", permitted: false, stopped: false };
+      this.book.commands.set(`${id}-${step}`, command);
+      return command;
     });
     const process = (await this.#post("oncall", "/processes", { definition: "outer", input: { id } }))?.process;
     if (!process) return pause(50);
@@ -140,12 +180,13 @@ export class Client {
     await this.#settle(process.id, async (waiting) => {
       const outcome = this.random.pick(["allow", "allow", "allow", "deny"]);
       if (!(await this.#decide(waiting, outcome)) || outcome === "deny") return;
-      steps[1].permitted = steps[2].permitted = true;
+      for (const step of steps) step.permitted = true;
       await this.#perhapsStop(process.id, steps.slice(1));
     });
   }
 
   async work(shouldGoOn) {
-    while (shouldGoOn()) await this.random.pick([this.#local, this.#hosted, this.#hosted, this.#runbook]).call(this);
+    const kinds = [this.#local, this.#hosted, this.#hosted, this.#edit, this.#runbook];
+    while (shouldGoOn()) await this.random.pick(kinds).call(this);
   }
 }

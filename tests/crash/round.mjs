@@ -47,8 +47,10 @@ export async function playRound({ random, faults, hitsSupervisors, env, tamper }
   working = false;
   await Promise.race([clients, trouble]);
   await waitUntil(() => site.isReady(), "the server to be ready");
-  tamper?.(site, book);
-  const result = await check(site, book, !hitsSupervisors);
-  await site.close();
-  return { struck, ...result, log: site.server.logPath };
+  try {
+    tamper?.(site, book);
+    return { struck, ...(await check(site, book, !hitsSupervisors)), log: site.server.logPath };
+  } finally {
+    await site.close();
+  }
 }

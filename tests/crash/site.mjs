@@ -4,36 +4,38 @@ import { once } from "node:events";
 import { chownSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { freePort, newDatabase, Server, scratch, skipWithout } from "../support/node/server.mjs";
+import { commandText, makeSlots, OVERRUN } from "./evidence.mjs";
 import { Relay } from "./relay.mjs";
 
 const NOBODY = 65534;
+/** Few enough that the clients often fill the pool. */
+const MAX_RUNNING = 3;
 const sandboxWorks =
   spawnSync("bwrap", ["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]).status === 0;
 if (skipWithout("a working bubblewrap", sandboxWorks))
   console.log("SKIPPED sandboxed commands: bubblewrap does not work here");
 
-/**
- * A command that leaves its own evidence in its directory. With `slots`, it also takes one of that many locks, which
- * go when it does however it ends, and so tells when a fence let too many in.
- */
-export function commandText({ id, seconds, exitCode, slots = 0 }) {
-  const locks = Array.from({ length: slots }, (_, slot) => `{ exec 9> slot${slot}; flock -n 9; } || `).join("");
-  const fence = slots ? `${locks}echo ${id} >> exceeded; ` : "";
-  return `echo ${id} >> started; ${fence}sleep ${seconds}; echo out-${id}; echo ${id} >> finished; exit ${exitCode}`;
+/** Under root, a workspace and its files belong to nobody. */
+export function giveToWorkspaceOwner(path) {
+  if (process.getuid() === 0) chownSync(path, NOBODY, NOBODY);
 }
 
-function writeRunbooks(slots) {
+function writeRunbooks(poolSlots, workspaceSlots) {
   const folder = scratch("runbooks");
-  const run = (step, next) => ({
-    run: commandText({ id: `$INPUT_ID-${step}`, seconds: 0.02, exitCode: 0, slots }),
-    next: { success: next },
-  });
+  const text = (step, seconds) =>
+    commandText({ id: `$INPUT_ID-${step}`, seconds, exitCode: 0, poolSlots, workspaceSlots });
+  const run = (step, next) => ({ run: text(step, 0.02), next: { success: next } });
   const common = { workspace: "plain", inputs: { id: { type: "string", required: true } }, start: "first" };
   const outer = {
     first: run("first", "gate"),
     gate: { approve: "Go on?", next: { allow: "rest", deny: "completed" } },
     rest: { wait: "50ms", next: { elapsed: "child" } },
-    child: { runbook: "inner", with: { id: "$id" }, next: { success: "last" } },
+    child: { runbook: "inner", with: { id: "$id" }, next: { success: "overrun" } },
+    overrun: {
+      run: text("overrun", OVERRUN.seconds),
+      timeout: `${OVERRUN.timeoutSeconds * 1000}ms`,
+      next: { timeout: "last" },
+    },
     last: run("last", "completed"),
   };
   for (const [id, turns] of Object.entries({ outer, inner: { first: run("child", "completed") } }))
@@ -53,7 +55,10 @@ export class Site {
     this.crashFolder = scratch("crash-points");
     const marker = basename(this.crashFolder);
     this.marker = `CRASH_TEST=${marker}`;
+    this.poolSlots = makeSlots(MAX_RUNNING);
+    this.workspaceSlots = {};
     for (const [name, workspace] of Object.entries(this.workspaces)) {
+      this.workspaceSlots[name] = makeSlots(workspace.max_concurrent);
       Object.assign(workspace, {
         path: scratch(name),
         operators: ["oncall"],
@@ -61,11 +66,13 @@ export class Site {
         approval_timeout: "1500ms",
         env: { CRASH_TEST: marker },
       });
-      if (process.getuid() === 0) chownSync(workspace.path, NOBODY, NOBODY);
+      if (workspace.sandbox !== "none")
+        workspace.mounts = [{ path: this.poolSlots.folder }, { path: this.workspaceSlots[name].folder }];
+      giveToWorkspaceOwner(workspace.path);
     }
     const config = {
       extension_loading: { sources: ["local-shell", "hosted-workspace", "runbooks"] },
-      commands: { shell: ["bash", "-c"], pass_env: ["CRASH_TEST"], max_running: 4 },
+      commands: { shell: ["bash", "-c"], pass_env: ["CRASH_TEST"], max_running: MAX_RUNNING },
       actors: { oncall: {}, lead: {} },
       extensions: {
         "local-shell": { operators: ["oncall"] },
@@ -75,7 +82,7 @@ export class Site {
           approval_mode: "default",
           workspaces: this.workspaces,
         },
-        runbooks: { paths: [writeRunbooks(this.workspaces.plain.max_concurrent)] },
+        runbooks: { paths: [writeRunbooks(this.poolSlots, this.workspaceSlots.plain)] },
       },
     };
     this.databaseUrl = newDatabase();
