@@ -1,6 +1,7 @@
 #include "tools/turnout/server/child.h"
 
 #include "engine/base/file.h"
+#include "tools/turnout/server/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,40 +16,6 @@
 #include <unistd.h>
 
 enum { WAIT_POLL_MS = 5, LAST_WORDS_BYTES = 480 };
-
-void signals_hold(void)
-{
-    sigset_t held;
-
-    sigemptyset(&held);
-    sigaddset(&held, SIGTERM);
-    sigaddset(&held, SIGINT);
-    sigaddset(&held, SIGHUP);
-    sigprocmask(SIG_SETMASK, &held, NULL);
-    /* A parent may have left SIGCHLD ignored, which would lose exit statuses. */
-    signal(SIGCHLD, SIG_DFL);
-}
-
-void signals_release(void)
-{
-    sigset_t none;
-
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
-bool stop_is_pending(void)
-{
-    sigset_t pending;
-
-    return sigpending(&pending) == 0 && (sigismember(&pending, SIGTERM) || sigismember(&pending, SIGINT));
-}
-
-bool pause_unless_stopping(int64_t duration_ms, struct error *err)
-{
-    poll(NULL, 0, (int)duration_ms);
-    return !stop_is_pending() || error_set(err, ERROR_SYSTEM, "interrupted");
-}
 
 bool account_assume(struct account account)
 {

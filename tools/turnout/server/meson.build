@@ -12,6 +12,7 @@ program_sources += files(
   'preview.c',
   'restore.c',
   'serve.c',
+  'signals.c',
   'starter.c',
   'state.c',
 )

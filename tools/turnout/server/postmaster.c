@@ -8,6 +8,7 @@
 #include "engine/base/log.h"
 #include "engine/base/loop.h"
 #include "engine/base/text.h"
+#include "tools/turnout/server/signals.h"
 
 #include <event2/event.h>
 #include <fcntl.h>

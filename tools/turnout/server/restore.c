@@ -10,6 +10,7 @@
 #include "tools/turnout/server/archive.h"
 #include "tools/turnout/server/options.h"
 #include "tools/turnout/server/postmaster.h"
+#include "tools/turnout/server/signals.h"
 #include "tools/turnout/server/state.h"
 
 #include <errno.h>
