@@ -6,7 +6,7 @@ support_dependencies = [engine, libpq, dependency('check'), dependency('libcurl'
 support = declare_dependency(
   link_whole: static_library(
     'support',
-    files('support/postgres.c', 'support/server.c', 'support/suite.c'),
+    files('support/loopback.c', 'support/postgres.c', 'support/server.c', 'support/site.c', 'support/suite.c'),
     c_args: test_arguments,
     dependencies: support_dependencies,
   ),

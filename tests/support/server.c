@@ -1,12 +1,11 @@
 #include "tests/support/server.h"
 
+#include "tests/support/loopback.h"
 #include "tests/support/postgres.h"
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sodium.h>
 #include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -17,20 +16,6 @@
 
 static struct server servers[16];
 static size_t server_count;
-
-int free_port(void)
-{
-    for (;;) {
-        int port = 10000 + (int)randombytes_uniform(22000);
-        struct sockaddr_in address = {
-            .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-        AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-        ck_assert_int_ge(fd, 0);
-        if (bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
-            return port;
-    }
-}
 
 struct server *server_new(const char *name, const char *database_url, const char *config)
 {
@@ -134,6 +119,11 @@ const char *server_log(const struct server *server)
     return read_file(server->log_path);
 }
 
+const char *spool_of(const struct server *server, const json_t *turn)
+{
+    return textf("%s/spool/%s", server->state_dir, text_at(turn, "id"));
+}
+
 void servers_stop_all(void)
 {
     for (; server_count > 0; server_count--)
@@ -170,7 +160,7 @@ struct response http(const struct server *server, struct exchange exchange)
     bool from_root = text_starts_with(exchange.path, "//");
     struct buffer body = {0};
     struct buffer head = {0};
-    struct response response = {0};
+    struct response response = {.path = textf("%s", exchange.path)};
 
     curl_easy_setopt(curl, CURLOPT_URL,
                      textf("%s%s%s", server->url, from_root ? "" : "/api/v1", exchange.path + from_root));
@@ -197,15 +187,15 @@ struct response http(const struct server *server, struct exchange exchange)
     return response;
 }
 
-static json_t *accepted(struct response response, const char *path)
+json_t *accepted_json(struct response response)
 {
-    ck_assert_msg(response.status / 100 == 2, "%s gave %ld: %.2000s", path, response.status, response.body);
+    ck_assert_msg(response.status / 100 == 2, "%s gave %ld: %.2000s", response.path, response.status, response.body);
     return response.json;
 }
 
 json_t *api_get(const struct server *server, const char *token, const char *path)
 {
-    return accepted(http(server, (struct exchange){"GET", path, token}), path);
+    return accepted_json(http(server, (struct exchange){"GET", path, token}));
 }
 
 struct response api_try(const struct server *server, const char *token, const char *path, const char *key,
@@ -217,7 +207,7 @@ struct response api_try(const struct server *server, const char *token, const ch
 
 json_t *api_post(const struct server *server, const char *token, const char *path, const char *body)
 {
-    return accepted(api_try(server, token, path, NULL, body), path);
+    return accepted_json(api_try(server, token, path, NULL, body));
 }
 
 const char *server_token(const struct server *server, const char *actor)

@@ -33,9 +33,8 @@ int server_wait(struct server *server);
 void server_stop(struct server *server);
 void server_kill(struct server *server);
 const char *server_log(const struct server *server);
+const char *spool_of(const struct server *server, const json_t *turn);
 void servers_stop_all(void);
-/* A loopback port that was free just now, outside the range that the kernel hands out. */
-int free_port(void);
 
 /* A new token for the actor. */
 const char *server_token(const struct server *server, const char *actor);
@@ -56,10 +55,12 @@ struct response {
     const char *body;
     size_t length;
     const char *headers;
+    const char *path; /* of the request */
 };
 
 struct response http(const struct server *server, struct exchange exchange);
 /* These fail the test unless the status is 2xx. A body is JSON in which ' stands for ". */
+json_t *accepted_json(struct response response);
 json_t *api_get(const struct server *server, const char *token, const char *path);
 json_t *api_post(const struct server *server, const char *token, const char *path, const char *body);
 /* The same POST, whatever its status; `key` may be NULL. */

@@ -1,21 +1,15 @@
 #include "tests/extensions/http/wire.h"
 
-#include <arpa/inet.h>
+#include "tests/support/loopback.h"
+
 #include <errno.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 struct wire wire_open(const struct server *server)
 {
-    struct sockaddr_in address = {
-        .sin_family = AF_INET, .sin_port = htons((uint16_t)server->port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    struct wire wire = {.fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), .received = ""};
-    struct timeval patience = clock_timeval(PATIENCE_MS);
-
-    ck_assert_int_ge(wire.fd, 0);
-    setsockopt(wire.fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-    ck_assert_int_eq(connect(wire.fd, (struct sockaddr *)&address, sizeof(address)), 0);
-    return wire;
+    return (struct wire){.fd = loopback_connect(server->port), .received = ""};
 }
 
 bool wire_send(const struct wire *wire, const char *text)

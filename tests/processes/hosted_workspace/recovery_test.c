@@ -6,15 +6,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-static const char *spool_of(const json_t *turn)
-{
-    return textf("%s/spool/%s", site->state_dir, text_at(turn, "id"));
-}
-
 static struct journal journal_of(const json_t *turn)
 {
     char control[SPOOL_CONTROL_BYTES];
-    AUTO_CLOSE int fd = open(spool_of(turn), O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(spool_of(site, turn), O_RDONLY | O_CLOEXEC);
     struct journal journal = {0};
 
     ck_assert_int_eq(read(fd, control, sizeof(control)), sizeof(control));
@@ -27,7 +22,7 @@ static void move_to_another_boot(const json_t *turn)
     struct prepared_record prepared = journal_of(turn).prepared;
     struct record_header header;
     struct iovec parts[] = {{&header, sizeof(header)}, {&prepared, sizeof(prepared)}};
-    AUTO_CLOSE int fd = open(spool_of(turn), O_WRONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(spool_of(site, turn), O_WRONLY | O_CLOEXEC);
 
     prepared.boot_id[0] = prepared.boot_id[0] == '0' ? '1' : '0';
     header = record_seal(RECORD_PREPARED, STREAM_STDOUT, parts + 1, 1);
@@ -41,7 +36,7 @@ static void name_survivor(const json_t *turn, struct identity survivor)
     struct receipt receipt = journal_of(turn).receipt;
     struct record_header header;
     struct iovec parts[] = {{&header, sizeof(header)}, {&receipt, sizeof(receipt)}};
-    AUTO_CLOSE int fd = open(spool_of(turn), O_RDWR | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(spool_of(site, turn), O_RDWR | O_CLOEXEC);
 
     ck_assert_int_eq(read(fd, control, sizeof(control)), sizeof(control));
     const char *stored = memmem(control, sizeof(control), &receipt, sizeof(receipt));
@@ -233,7 +228,7 @@ START_TEST(a_stop_or_a_result_without_evidence_is_unproven)
     server_kill(site);
     let_go();
     WAIT_UNTIL(journal_of(turn).has_receipt);
-    write_file(spool_of(turn), "damaged");
+    write_file(spool_of(site, turn), "damaged");
     server_start(site);
     assert_blocked(turn, "spool_damaged");
     act("boss", process, "resolve", "'force': true, 'note': 'checked'");

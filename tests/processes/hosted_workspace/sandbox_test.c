@@ -1,7 +1,7 @@
 /* What a command can reach, the fence, cancelling, and secrets. */
 #include "tests/processes/hosted_workspace/site.h"
+#include "tests/support/loopback.h"
 
-#include <arpa/inet.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,21 +12,11 @@ static void assert_output(const char *process, const char *command, const char *
     assert_at(run(process, command), "result.stdout", expected);
 }
 
-static int listen_on_loopback(void)
-{
-    int port = free_port();
-    struct sockaddr_in address = {
-        .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-    ck_assert(bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 && listen(fd, 4) == 0);
-    return port;
-}
-
 START_TEST(the_sandbox_confines_a_command)
 {
-    const char *dial =
-        textf("(: <>/dev/tcp/127.0.0.1/%d) 2>/dev/null && echo online || echo offline", listen_on_loopback());
+    int port = free_port();
+    AUTO_CLOSE int listener = loopback_listen(port);
+    const char *dial = textf("(: <>/dev/tcp/127.0.0.1/%d) 2>/dev/null && echo online || echo offline", port);
 
     site_start(SHELL_ON, "");
     const char *process = launch("oncall", "");

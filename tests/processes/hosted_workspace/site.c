@@ -1,26 +1,14 @@
 #include "tests/processes/hosted_workspace/site.h"
 
-#include <arpa/inet.h>
+#include "tests/support/loopback.h"
+
 #include <signal.h>
-#include <sys/stat.h>
+#include <sys/socket.h>
 #include <unistd.h>
-
-enum { NOBODY = 65534 };
-
-struct server *site;
 
 const char *in_app(const char *name)
 {
     return scratch("app%s%s", name[0] ? "/" : "", name);
-}
-
-const char *make_workspace(const char *name)
-{
-    const char *path = scratch("%s", name);
-
-    mkdir(path, 0755);
-    ck_assert(geteuid() != 0 || chown(path, NOBODY, NOBODY) == 0);
-    return path;
 }
 
 const char *shell_in_app(const char *script)
@@ -82,23 +70,6 @@ void site_reload(const char *switches, const char *app)
     WAIT_UNTIL(!text_equal(text_at(api_get(site, NULL, "/me"), "actors"), before));
 }
 
-const char *token_of(const char *actor)
-{
-    static json_t *tokens;
-
-    if (!tokens)
-        tokens = keep_json(json_object());
-    if (!json_get(tokens, actor))
-        json_put(tokens, actor, json_text(server_token(site, actor)));
-    return json_get_text(tokens, actor);
-}
-
-static json_t *accepted(struct response response)
-{
-    ck_assert_msg(response.status / 100 == 2, "got %ld: %.2000s", response.status, response.body);
-    return response.json;
-}
-
 struct response try_launch(const char *actor, const char *key, const char *input)
 {
     return api_try(site, token_of(actor), "/processes?wait=30", key,
@@ -109,7 +80,7 @@ struct response try_launch(const char *actor, const char *key, const char *input
 
 const char *launch(const char *actor, const char *input)
 {
-    return text_at(accepted(try_launch(actor, NULL, input)), "process.id");
+    return text_at(accepted_json(try_launch(actor, NULL, input)), "process.id");
 }
 
 struct response try_act(const char *actor, const char *process, const char *action, const char *input)
@@ -120,7 +91,7 @@ struct response try_act(const char *actor, const char *process, const char *acti
 
 json_t *act(const char *actor, const char *process, const char *action, const char *input)
 {
-    return at(accepted(try_act(actor, process, action, input)), "turn");
+    return at(accepted_json(try_act(actor, process, action, input)), "turn");
 }
 
 json_t *request(const char *actor, const char *process, const char *command)
@@ -129,7 +100,7 @@ json_t *request(const char *actor, const char *process, const char *command)
     struct exchange exchange = {"POST", textf("/processes/%s/actions/run_command", process), token_of(actor),
                                 .body = keep_text(json_to_text(body))};
 
-    return at(accepted(http(site, exchange)), "turn");
+    return at(accepted_json(http(site, exchange)), "turn");
 }
 
 struct response try_answer(const char *actor, const json_t *approval, const char *action, const char *key)
@@ -140,7 +111,7 @@ struct response try_answer(const char *actor, const json_t *approval, const char
 
 json_t *allow(const char *actor, const json_t *approval)
 {
-    return at(accepted(try_answer(actor, approval, "allow", NULL)), "turn");
+    return at(accepted_json(try_answer(actor, approval, "allow", NULL)), "turn");
 }
 
 json_t *begin(const char *process, const char *command)
@@ -170,15 +141,12 @@ struct response try_verb(const char *actor, const char *process, const char *ver
 
 int post_later(const char *actor, const char *path, const char *body)
 {
-    struct sockaddr_in address = {
-        .sin_family = AF_INET, .sin_port = htons((uint16_t)site->port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     const char *message = textf("POST /api/v1%s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\n"
                                 "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s",
                                 path, site->listen, token_of(actor), strlen(body), body);
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int fd = loopback_connect(site->port);
 
-    ck_assert(connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
-              fd_write_all(fd, message, strlen(message)));
+    ck_assert(fd_write_all(fd, message, strlen(message)));
     return fd;
 }
 

@@ -4,16 +4,12 @@
 #pragma once
 
 #include "tests/support/postgres.h"
-#include "tests/support/server.h"
+#include "tests/support/site.h"
 
 #define SHELL_ON "shell_enabled: true, approval_mode: default"
 
-extern struct server *site;
-
 /* A path in the workspace's folder; "" is the folder. */
 const char *in_app(const char *name);
-/* Makes a folder for a workspace: under root, it belongs to nobody. */
-const char *make_workspace(const char *name);
 /* Runs shell text in the workspace's folder as its owner, outside any sandbox, and gives its output. */
 const char *shell_in_app(const char *script);
 
@@ -23,7 +19,6 @@ void site_start(const char *switches, const char *app);
 void site_restart(const char *switches, const char *app);
 /* Sends SIGHUP, and waits until the configuration is in effect. */
 void site_reload(const char *switches, const char *app);
-const char *token_of(const char *actor);
 
 struct response try_launch(const char *actor, const char *key, const char *input);
 /* The new process's id, once it waits. */

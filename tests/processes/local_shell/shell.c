@@ -64,11 +64,6 @@ struct response turn_output(const struct server *server, const json_t *turn, con
     return http(server, (struct exchange){"GET", textf("/turns/%s/output?%s", text_at(turn, "id"), query)});
 }
 
-const char *spool_of(const struct server *server, const json_t *turn)
-{
-    return textf("%s/spool/%s", server->state_dir, text_at(turn, "id"));
-}
-
 size_t count_entries(const char *folder)
 {
     DIR *listing = opendir(folder);

@@ -17,7 +17,6 @@ json_t *shell_begin(const struct server *server, const char *process, const char
 json_t *turn_ended(const struct server *server, const json_t *turn);
 json_t *process_of(const struct server *server, const json_t *turn);
 struct response turn_output(const struct server *server, const json_t *turn, const char *query);
-const char *spool_of(const struct server *server, const json_t *turn);
 size_t count_entries(const char *folder);
 
 /* A command that counts its runs, prints "before", waits for gate_open, prints "after" and exits with 3. */

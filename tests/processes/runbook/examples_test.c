@@ -10,8 +10,8 @@ static const char *shell(const char *script)
     struct subprocess_options options = {.argv = STRINGS("sh", "-ec", script),
                                          .directory = scratch("app"),
                                          .switch_user = geteuid() == 0,
-                                         .uid = 65534,
-                                         .gid = 65534};
+                                         .uid = NOBODY,
+                                         .gid = NOBODY};
     AUTO(subprocess_result_free) struct subprocess_result result = {0};
     struct error err = {0};
 
@@ -26,7 +26,7 @@ static void start_with(const char *name)
     const char *pause = strstr(text, "wait: 10s");
 
     mkdir(scratch("runbooks"), 0755);
-    make_app();
+    make_workspace("app");
     write_file(scratch("runbooks/%s.yaml", name),
                pause ? textf("%.*swait: 1ms%s", (int)(pause - text), text, pause + strlen("wait: 10s")) : text);
     bool works = shell("bwrap --unshare-all --ro-bind / / --proc /proc echo yes 2>/dev/null || true")[0];
@@ -106,7 +106,7 @@ START_TEST(the_reference_file_runs_as_written)
     put_runbook("smoke_test", "inputs: {target: {required: true}}\n"
                               "turns: {probe: {run: 'echo smoke $INPUT_TARGET >> ran', next: {success: completed}}}");
     write_file(scratch("runbooks/deploy.yaml"), read_file(SOURCE_ROOT "/tests/processes/runbook/reference.yaml"));
-    make_app();
+    make_workspace("app");
     shell(
         "for name in make ship; do printf '#!/bin/sh\\necho %s \"$@\" >> ran\\n' $name > $name; chmod +x $name; done");
     site_start("env: {PATH: '.:/usr/bin:/bin'}");

@@ -241,7 +241,7 @@ static const char *with_folder(const char *folder)
 
 START_TEST(check_names_each_fault_and_refuses_what_a_workspace_could_write)
 {
-    make_app();
+    make_workspace("app");
     mkdir(scratch("db"), 0755);
     put_version("one");
     put_runbook("old", "broken: but disabled");

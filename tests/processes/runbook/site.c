@@ -4,9 +4,6 @@
 
 #include <signal.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-struct server *site;
 
 void put_runbook(const char *id, const char *body)
 {
@@ -31,12 +28,6 @@ const char *site_config(const char *app_settings)
         "      db: {path: %s, sandbox: none, operators: [oncall], approvers: [dba]}\n"
         "      app: {path: %s, operators: [oncall, dev, agent], approvers: [lead], viewers: [auditor], %s%s}\n",
         scratch("db"), scratch("app"), strstr(app_settings, "sandbox") ? "" : "sandbox: none, ", app_settings);
-}
-
-void make_app(void)
-{
-    mkdir(scratch("app"), 0755);
-    ck_assert(geteuid() != 0 || chown(scratch("app"), 65534, 65534) == 0);
 }
 
 void site_start(const char *app_settings)
@@ -76,23 +67,6 @@ void site_skip_waits(void)
     server_start(site);
 }
 
-const char *token_of(const char *who)
-{
-    static json_t *tokens;
-
-    if (!tokens)
-        tokens = keep_json(json_object());
-    if (!json_get(tokens, who))
-        json_put(tokens, who, json_text(server_token(site, who)));
-    return json_get_text(tokens, who);
-}
-
-static json_t *accepted(struct response response)
-{
-    ck_assert_msg(response.status / 100 == 2, "got %ld: %.2000s", response.status, response.body);
-    return at(response.json, "process");
-}
-
 struct response try_launch(const char *who, const char *id, const char *input)
 {
     return api_try(site, token_of(who), "/processes", NULL, textf("{'definition': '%s', 'input': %s}", id, input));
@@ -100,7 +74,7 @@ struct response try_launch(const char *who, const char *id, const char *input)
 
 json_t *launch(const char *who, const char *id, const char *input)
 {
-    return accepted(try_launch(who, id, input));
+    return at(accepted_json(try_launch(who, id, input)), "process");
 }
 
 struct response try_act(const char *who, const json_t *process, const char *action, const char *input)
@@ -111,7 +85,7 @@ struct response try_act(const char *who, const json_t *process, const char *acti
 
 json_t *act(const char *who, const json_t *process, const char *action, const char *input)
 {
-    return accepted(try_act(who, process, action, input));
+    return at(accepted_json(try_act(who, process, action, input)), "process");
 }
 
 void stop_work(const char *who, const json_t *process, const char *verb)

@@ -6,23 +6,18 @@
  * Functions that take `who` act as that actor. */
 #pragma once
 
-#include "tests/support/server.h"
-
-extern struct server *site;
+#include "tests/support/site.h"
 
 /* Writes runbooks/ID.yaml, for the workspace `app` unless `body` names one. */
 void put_runbook(const char *id, const char *body);
 /* `app_settings` are more entries for that workspace; without a `sandbox` among them it has none. */
 const char *site_config(const char *app_settings);
 void site_start(const char *app_settings);
-/* Makes the folder of `app` fit for a sandbox: under root, it belongs to nobody. */
-void make_app(void);
 /* SIGHUP. It returns once the runbooks are in service. */
 void site_reload(void);
 void site_crash(void);
 /* A crash, after which every timer is due. */
 void site_skip_waits(void);
-const char *token_of(const char *who);
 
 /* JSON is written with ' for ". */
 struct response try_launch(const char *who, const char *id, const char *input);

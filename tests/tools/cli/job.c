@@ -8,8 +8,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-struct server *site;
-
 static struct job last_script;
 
 void site_start(void)

@@ -2,15 +2,13 @@
 #pragma once
 
 #include "tests/support/postgres.h"
-#include "tests/support/server.h"
+#include "tests/support/site.h"
 
 /* Counts its run in `runs`, prints, waits for the file `go`, and prints again. */
 #define HELD "'echo ran >> runs; echo early; until [ -e go ]; do sleep 0.02; done; echo late; exit 7'"
 
-/* It has the local shell, runbooks, and two workspaces in its home. In `own` the owner approves, and in
+/* The site has the local shell, runbooks, and two workspaces in its home. In `own` the owner approves, and in
  * `guarded` only lead. oncall operates both. */
-extern struct server *site;
-
 void site_start(void);
 /* A path in the home, where both the jobs and their commands run. */
 const char *at_home(const char *name);

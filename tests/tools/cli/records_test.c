@@ -1,7 +1,7 @@
 /* The commands that list, show and tidy records, and those about tokens and nodes. */
+#include "tests/support/loopback.h"
 #include "tests/tools/cli/job.h"
 
-#include <arpa/inet.h>
 #include <poll.h>
 #include <sys/stat.h>
 
@@ -103,23 +103,12 @@ START_TEST(tokens_and_logins)
 }
 END_TEST
 
-static int listen_on(int port)
-{
-    struct sockaddr_in address = {
-        .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    ck_assert(bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 && listen(fd, 8) == 0);
-    return fd;
-}
-
 #define assert_no_caller(fd) ck_assert_int_eq(poll(&(struct pollfd){(fd), POLLIN}, 1, 0), 0)
 
 START_TEST(stored_tokens_go_nowhere_else)
 {
     int port = free_port();
-    AUTO_CLOSE int stranger = listen_on(port);
+    AUTO_CLOSE int stranger = loopback_listen(port);
 
     site_start();
     script(0, "echo %s | turnout login %s", site->token, site->url);
@@ -135,7 +124,7 @@ START_TEST(stored_tokens_go_nowhere_else)
 
     /* A killed server leaves its URL behind, and its port free for anyone. */
     server_kill(site);
-    AUTO_CLOSE int squatter = listen_on(site->port);
+    AUTO_CLOSE int squatter = loopback_listen(site->port);
     script(1, "turnout ls --retry-for 0");
     assert_no_caller(squatter);
 }

@@ -1,4 +1,5 @@
 /* `run` as a script sees it: bytes, exit statuses, and what happens when the server goes away. */
+#include "tests/support/loopback.h"
 #include "tests/tools/cli/job.h"
 
 #include <signal.h>

@@ -1,5 +1,6 @@
 /* One build, by an ordinary user from a fresh clone, is installed under a prefix and packaged. The clone
  * is deleted before anything installed runs. */
+#include "tests/support/loopback.h"
 #include "tests/support/server.h"
 #include "tools/turnout/server/child.h"
 

@@ -1,3 +1,4 @@
+#include "tests/support/loopback.h"
 #include "tests/tools/server/support.h"
 
 #include <signal.h>
