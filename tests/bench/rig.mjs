@@ -35,7 +35,7 @@ export async function startDbos() {
   const port = await freePort();
   const script = fileURLToPath(new URL("dbos/server.mjs", import.meta.url));
   const url = cluster.newDatabase().replace("@/", "@localhost/");
-  const child = spawn(process.execPath, [script, port, url], {
+  const child = spawn(process.execPath, ["--no-deprecation", script, port, url], {
     env: ENVIRONMENT,
     stdio: ["ignore", "pipe", "inherit"],
   });
