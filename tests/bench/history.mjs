@@ -43,9 +43,6 @@ async function serverWith(turns) {
   );
   await load(1, (TURNS_IN_A_PROCESS - 2) / 2, ...run);
   await server.post(`/processes/${id}/actions/close_shell`);
-  copyProcess(server.databaseUrl, id, turns / TURNS_IN_A_PROCESS);
-
-  assert(Number(sql(server.databaseUrl, "SELECT count(*) FROM turns")) >= turns);
 
   const oncall = { port: server.port, token: await server.tokenFor("oncall") };
   const page = (path, caller = server) => requests(caller, null, "items", `/api/v1${path}`);
@@ -72,6 +69,9 @@ async function serverWith(turns) {
     "GET /processes/{id}/turns": page(`/processes/${id}/turns`),
     "GET /processes/{id}/events": page(`/processes/${id}/events`),
   };
+  // Last, because the server closes an idle connection while the copying blocks this program.
+  copyProcess(server.databaseUrl, id, turns / TURNS_IN_A_PROCESS);
+  assert(Number(sql(server.databaseUrl, "SELECT count(*) FROM turns")) >= turns);
   return { server, work };
 }
 
