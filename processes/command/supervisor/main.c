@@ -42,7 +42,8 @@ static int fork_spare(void)
 
     if (pipe2(ends, O_CLOEXEC) != 0)
         return -1;
-    pid_t pid = fork();
+    /* With one thread, fork's resetting of locks would only copy pages. */
+    pid_t pid = _Fork();
     if (pid == 0) {
         int spare_fd = dup3(ends[1], HANDOFF_FD + 1, O_CLOEXEC);
 
