@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { atExit, Cluster, freePort, program, scratch, startServer } from "../support/node/server.mjs";
+import { atExit, Cluster, freePort, program, scratch, sql, startServer } from "../support/node/server.mjs";
 
 // The same few variables for every contestant, since they affect how fast bash starts.
 const ENVIRONMENT = {
@@ -43,6 +43,13 @@ export async function startDbos() {
   const [ready] = await Promise.race([once(child.stdout, "data"), once(child, "exit")]);
   if (!String(ready).startsWith("ready")) throw new Error(`DBOS did not start: ${ready}`);
   return { port, token: "none", stop: () => child.kill("SIGKILL") };
+}
+
+/** The floor's workload, in a database of its own. */
+export function floor() {
+  const url = cluster.newDatabase();
+  sql(url, "CREATE TABLE public.floor (key text PRIMARY KEY, exit_code integer)");
+  return ["floor", url];
 }
 
 /** Gives {perSecond, medianMs, p99Ms}. */

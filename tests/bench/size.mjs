@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { pssKiB, supervisorsOf } from "../support/node/processes.mjs";
 import { sql, waitUntil } from "../support/node/server.mjs";
-import { commands, load, median, report, requests, startTurnout, timed } from "./rig.mjs";
+import { commands, floor, load, median, report, requests, startTurnout, timed } from "./rig.mjs";
 
 const GIB = 2 ** 30;
 const launches = (server, input) =>
@@ -50,6 +50,7 @@ export async function crowd() {
   const sizes = supervisorsOf(server.stateDir).map(pssKiB);
   report("1,000 running: memory (PSS) of the median supervisor", median(sizes), "KiB");
   report("1,000 running: memory (PSS) of the largest supervisor", Math.max(...sizes), "KiB", { atMost: 256 });
+  report("1,000 running: p99 of the floor, beside them", (await load(1, 1000, ...floor())).p99Ms, "ms");
   report(
     "1,000 running: p99 of running another command",
     (await load(1, 1000, ...(await commands(server, 1)))).p99Ms,

@@ -2,17 +2,16 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as pause } from "node:timers/promises";
 import { sql } from "../support/node/server.mjs";
-import { cluster, commands, load, median, report, requests, startDbos, startTurnout } from "./rig.mjs";
+import { commands, floor, load, median, report, requests, startDbos, startTurnout } from "./rig.mjs";
 
 const LATENCY_ROUNDS = 41;
 const RATE_ROUNDS = 11;
 const CLIENTS = 16;
 
 export async function speed() {
-  const [turnout, dbos, floorUrl] = [await startTurnout(), await startDbos(), cluster.newDatabase()];
-  sql(floorUrl, "CREATE TABLE public.floor (key text PRIMARY KEY, exit_code integer)");
+  const [turnout, dbos] = [await startTurnout(), await startDbos()];
   const contestants = {
-    floor: { work: ["floor", floorUrl], count: 1000 },
+    floor: { work: floor(), count: 1000 },
     Turnout: { work: await commands(turnout, CLIENTS), count: 1000 },
     DBOS: { work: requests(dbos, { command: "true" }, '"exitCode":0', "/run"), count: 300 },
   };
