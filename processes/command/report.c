@@ -1,5 +1,6 @@
 #include "processes/command/report.h"
 
+#include "engine/base/redact.h"
 #include "engine/base/text.h"
 #include "processes/command/hunt.h"
 #include "processes/command/logs.h"
@@ -11,9 +12,10 @@
 json_t *report_not_started(const char *message)
 {
     json_t *report = json_pack("{ss sb}", "ending", "not_started", "started", false);
+    AUTO_FREE char *cause = message ? redact_text(message) : NULL;
 
-    if (message)
-        json_put(report, "message", json_textf("The command was not started: %s.", message));
+    if (cause)
+        json_put(report, "message", json_textf("The command was not started: %s.", cause));
     return report;
 }
 

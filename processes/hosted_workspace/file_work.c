@@ -71,11 +71,12 @@ static void on_looked(void *arg, json_t *verdict, struct buffer *bytes, const st
     struct work *work = arg;
     AUTO_FREE char *doubt =
         err ? xasprintf("It was interrupted, and its files cannot be checked: %s", err->message) : NULL;
+    json_t *report = err ? files_verdict(json_null(), doubt) : json_incref(verdict);
 
     (void)bytes;
     work->data = NULL;
-    work_set_evidence(work, "%s", err ? doubt : json_get_text(verdict, "message"));
-    work_finish(work, err ? files_verdict(json_null(), doubt) : json_incref(verdict));
+    work_set_evidence(work, "%s", json_get_text(report, "message"));
+    work_finish(work, report);
 }
 
 static void look(struct work *work)

@@ -2,6 +2,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/file.h"
+#include "engine/base/redact.h"
 #include "processes/workspace/beneath.h"
 #include "processes/workspace/diff.h"
 #include "processes/workspace/path.h"
@@ -281,7 +282,9 @@ json_t *files_plan_edit(struct job_site *site, struct error *err)
 
 json_t *files_verdict(json_t *applied, const char *message)
 {
-    return json_pack("{so so}", "applied", applied, "message", json_text(message));
+    AUTO_FREE char *shown = message ? redact_text(message) : NULL;
+
+    return json_pack("{so so}", "applied", applied, "message", json_text(shown));
 }
 
 /* Named after the turn, so that the look after a crash can remove it. */

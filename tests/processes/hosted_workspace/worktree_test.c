@@ -94,6 +94,23 @@ START_TEST(a_conflict_or_a_failed_write_loses_nothing)
 }
 END_TEST
 
+START_TEST(the_stored_cause_of_a_failure_is_redacted)
+{
+    make_repository();
+    site_start(AUTO_EDIT, "worktrees: true, env: {RELEASE: tangerine-dream}");
+    const char *isolated = launch("oncall", ISOLATED);
+
+    succeed(isolated, "echo mine > tangerine-dream");
+    shell_in_app("echo theirs > tangerine-dream");
+    assert_contains(text_at(apply(isolated), "result.message"), "[redacted]");
+
+    shell_in_app("rm tangerine-dream; mkdir tangerine-dream");
+    json_t *asked = act("oncall", launch("oncall", ""), "run_command", "'command': 'true', 'cwd': 'tangerine-dream'");
+    shell_in_app("rmdir tangerine-dream");
+    assert_contains(text_at(ended(allow("oncall", asked)), "result.message"), "[redacted]");
+}
+END_TEST
+
 START_TEST(attributes_neither_disguise_a_change_nor_make_it_conflict)
 {
     make_repository();
@@ -277,6 +294,7 @@ void add_tests(Suite *suite)
 
     tcase_add_loop_test(changes, changes_stay_private_until_their_diff_is_approved, 0, 2);
     tcase_add_test(changes, a_conflict_or_a_failed_write_loses_nothing);
+    tcase_add_test(changes, the_stored_cause_of_a_failure_is_redacted);
     tcase_add_test(changes, attributes_neither_disguise_a_change_nor_make_it_conflict);
     tcase_add_test(isolation, an_isolated_command_runs_as_a_plain_one_does);
     tcase_add_test(isolation, what_isolation_cannot_do_is_refused_at_launch);
