@@ -109,6 +109,19 @@ bool attachment_fill(struct attachment *attachment, const json_t *post, struct d
     return true;
 }
 
+json_t *attachment_stand_in(const json_t *post)
+{
+    const char *stream = json_get_text(post, "stream");
+    AUTO_FREE char *command = stream ? xasprintf("turnout logs %s", json_get_text(post, "turn"))
+                                     : xasprintf("turnout show %s", json_get_text(post, "process"));
+    json_t *prose = json_array();
+
+    prose_printf(prose, "This chat refused the document with %s. Read it in the console, or with ",
+                 stream ? stream : "the request");
+    prose_add(prose, STYLE_CODE, command);
+    return prose;
+}
+
 void attachment_drop(struct attachment *attachment)
 {
     json_decref(attachment->post);

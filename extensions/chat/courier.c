@@ -233,6 +233,17 @@ static size_t change_copies(struct courier *courier, int64_t message)
     return count;
 }
 
+/* Under the same id, so that it keeps its place in the order. */
+static void replace_document(struct courier *courier)
+{
+    const json_t *post = courier->first;
+
+    ledger_put(courier->chat->ledger, POSTS, json_string_value(json_array_get(courier->ids, 0)),
+               json_pack("{si sO sO so}", "kind", (int)POST_MESSAGE, "urgency", json_get(post, "urgency"), "process",
+                         json_get(post, "process"), "prose", attachment_stand_in(post)));
+    attachment_drop(courier->attachment);
+}
+
 static void record_result(struct courier *courier, enum delivery_result result, int64_t id)
 {
     struct ledger *ledger = courier->chat->ledger;
@@ -249,6 +260,8 @@ static void record_result(struct courier *courier, enum delivery_result result, 
         ledger_set(ledger, FOLLOWED, process, "thread", NULL);
         for (size_t i = 0; i < json_array_size(courier->ids); i++)
             ledger_set(ledger, POSTS, json_string_value(json_array_get(courier->ids, i)), "thread", NULL);
+    } else if (delivery->kind == DELIVER_DOCUMENT && result != DELIVERY_DONE) {
+        replace_document(courier);
     } else {
         if (result == DELIVERY_DONE && kind_of(courier->first) == POST_MESSAGE && json_get(courier->first, "turn"))
             change_copies(courier, id);

@@ -108,6 +108,17 @@ describe("with one shell", () => {
     await rig.server.get(`/processes/${shell}?wait=30`);
   });
 
+  test("a refused document is replaced by a command that shows the same", async () => {
+    const from = telegram.mark();
+    telegram.failNext("sendDocument", 400, "Bad Request: not enough rights to send documents to the chat");
+    await run("/run seq 5000", /Ready on/);
+    const said = telegram.messages.filter(({ id }) => id > from).map(({ text }) => text);
+    const [, turn] = /5000\s+This chat refused the document with stdout.* turnout logs (\w+)\s+Ready on/.exec(
+      said.join("\n"),
+    );
+    assert.equal((await rig.server.cli(["logs", turn])).stdout.split("\n").length, 5001);
+  });
+
   test("a topic that is found closed is reopened, and a deleted one is replaced", async () => {
     await run("/run echo before", /before\s+Ready on/);
     telegram.topic(thread).closed = true;
@@ -160,6 +171,48 @@ describe("with one shell", () => {
     assert.match((await rig.status("conflict")).detail, /terminated by other getUpdates/);
     assert.match(rig.server.log(), /another program is polling/);
   });
+});
+
+test("a full outbox stays bounded, admits an approval, and loses nothing", async (t) => {
+  const rig = await Rig.start({
+    sources: ["hosted-workspace"],
+    bridge: { mirror: ["local_shell_process", "hosted_workspace_process"] },
+  });
+  const { server, telegram } = rig;
+  const queued = async () => (await server.get("/telegram")).queued;
+  const titles = Array.from({ length: 48 }, (_, index) => `shell ${index}`);
+  const lines = Array.from({ length: 16 }, (_, index) => `line${index}`);
+  t.after(() => rig.stop());
+
+  telegram.mute = true;
+  await Promise.all(
+    titles.map(async (title) => {
+      const { process } = await server.post("/processes?wait=60", { definition: "local_shell_process", title });
+      for (const line of lines) {
+        await server.post(`/processes/${process.id}/actions/run_command?wait=60`, {
+          input: { command: `echo ${line}` },
+        });
+      }
+    }),
+  );
+  await waitUntil(async () => (await queued()) >= 1000);
+  const input = { workspace: "app", initialCommand: "echo urgent" };
+  await server.post("/processes", { definition: "hosted_workspace_process", input });
+  await waitUntil(() =>
+    sql(server.databaseUrl, "SELECT value FROM records WHERE key LIKE 'post/%'").includes("urgent"),
+  );
+  assert((await queued()) < 1100, "of over 1,500 posts, the rest wait in the engine's tables");
+
+  await rig.crash(() => {
+    telegram.mute = false;
+  });
+  const urgent = await telegram.waitFor(/echo urgent/, { button: "Allow" });
+  assert.equal(telegram.messages[0].thread, urgent.thread);
+  for (const title of titles) {
+    const { id } = await waitUntil(() => telegram.topics.find(({ name }) => name === `main: ${title}`), title);
+    await waitUntil(() => /\nline15\s+Ready on/.test(telegram.transcript(id)), `the end of ${title}`);
+    assert.deepEqual(telegram.transcript(id).match(/^line\d+$/gm), lines);
+  }
 });
 
 test("faults in the set-up are named, and delay nothing else", async (t) => {
