@@ -1,20 +1,10 @@
 // The database set-ups that lose commits or cannot work. A synchronous standby is in three_nodes.test.mjs.
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { test } from "node:test";
-import {
-  atExit,
-  Cluster,
-  clusterUser,
-  findProgram,
-  scratch,
-  skipWithout,
-  sql,
-  startServer,
-  waitUntil,
-} from "../support/node/server.mjs";
+import { skipWithoutPooler, startPooler } from "../support/node/pooler.mjs";
+import { Cluster, scratch, sql, startServer, waitUntil } from "../support/node/server.mjs";
 import { launchOnce, replicatedPair } from "./replication.mjs";
 
 const config = { extension_loading: { sources: ["local-shell"] }, commands: { shell: ["bash", "-c"] } };
@@ -61,22 +51,7 @@ test("a host that never answers is passed over", async () => {
   await server.stop();
 });
 
-const pgbouncer = findProgram("pgbouncer");
-
-test("a pooler in transaction mode is refused", { skip: skipWithout("pgbouncer", pgbouncer) }, async () => {
-  const cluster = new Cluster().start();
-  const settings = `${scratch()}/pgbouncer.ini`;
-  cluster.newDatabase();
-  writeFileSync(
-    settings,
-    `[databases]\ntest_0 = host=${cluster.folder} user=turnout\n[pgbouncer]\nunix_socket_dir = ${cluster.folder}\nlisten_port = 6432\nauth_type = any\npool_mode = transaction\n`,
-  );
-  const pooler = spawn(pgbouncer, [settings], { stdio: "ignore", ...clusterUser() });
-  pooler.unref();
-  atExit(() => pooler.kill("SIGKILL"));
-  await waitUntil(() => existsSync(`${cluster.folder}/.s.PGSQL.6432`));
-  await assert.rejects(
-    startServer({ databaseUrl: `${cluster.url("test_0")}&port=6432`, config }),
-    /pooler in transaction mode/,
-  );
+test("a pooler in transaction mode is refused", { skip: skipWithoutPooler() }, async () => {
+  const databaseUrl = await startPooler(new Cluster().start(), "transaction");
+  await assert.rejects(startServer({ databaseUrl, config }), /pooler in transaction mode/);
 });

@@ -5,8 +5,18 @@ import * as fs from "node:fs";
 import { createServer } from "node:net";
 import { test } from "node:test";
 import { startTelegram } from "../../extensions/telegram/fake.mjs";
+import { skipWithoutPooler, startPooler } from "../../support/node/pooler.mjs";
 import { signal } from "../../support/node/processes.mjs";
-import { atExit, freePort, newDatabase, program, sql, startServer, waitUntil } from "../../support/node/server.mjs";
+import {
+  atExit,
+  Cluster,
+  freePort,
+  newDatabase,
+  program,
+  sql,
+  startServer,
+  waitUntil,
+} from "../../support/node/server.mjs";
 import { documented, Site } from "./rig.mjs";
 
 const COMMIT = "git init -q; git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m first";
@@ -40,10 +50,11 @@ test("a fresh machine passes and is left as it was", async () => {
   const site = new Site();
   site.configPath = null;
   const codes = (await site.examine([])).map(({ code }) => code);
-  for (const code of ["config_missing", "server_stopped", "cluster_absent", "shell_ok", "mcp_ok"]) {
+  for (const code of ["config_missing", "server_stopped", "cluster_absent", "shell_ok", "mcp_ok", "not_used"]) {
     assert(codes.includes(code), `${code} among ${codes}`);
   }
   assert(!fs.existsSync(site.stateDir));
+  await site.expect("database", ["postgres_missing"], { env: { TURNOUT_POSTGRES_BIN: site.folder("empty") } });
 
   const strict = await site.start(["--strict", "server"]).ended;
   assert.equal(strict.status, 1);
@@ -56,7 +67,10 @@ test("a faulty configuration is named, and the probes that need none still run",
   const site = new Site("node: a\nlisten_: off\n");
   const byProbe = Object.fromEntries((await site.examine([])).map((finding) => [finding.probe, finding]));
   assert.match(byProbe.configuration.detail, /turnout\.yaml:2: .*did you mean 'listen'/);
-  assert.deepEqual([byProbe.database.code, byProbe.mcp.code], ["not_probed", "mcp_ok"]);
+  assert.deepEqual(
+    [byProbe.configuration.code, byProbe.database.code, byProbe.mcp.code],
+    ["config_invalid", "not_probed", "mcp_ok"],
+  );
 
   site.configure({ extension_loading: { sources: ["hosted-workspace", "runbooks"] } });
   fs.mkdirSync(`${site.home}/runbooks`);
@@ -117,7 +131,8 @@ test("an external database: empty, closed to the role, of another encoding, abse
   const codesOf = async (databaseUrl) => (await site.examine(["--database-url", databaseUrl, "database"]))[1].code;
   const changed = (setting) =>
     url.includes("://") ? `${url}${url.includes("?") ? "&" : "?"}${setting}` : `${url} ${setting}`;
-  assert.equal(await codesOf(url), "database_ok");
+  // The tests' cluster runs without fsync.
+  await site.expect("database", ["database_ok", "database_not_durable"], { args: ["--database-url", url] });
   assert.equal(sql(url, "SELECT to_regnamespace('turnout') IS NULL"), "t");
   sql(url, "CREATE ROLE guest LOGIN");
   assert.equal(await codesOf(changed("user=guest")), "database_denied");
@@ -134,6 +149,11 @@ test("an external database: empty, closed to the role, of another encoding, abse
   const detail = await site.expect("database", ["database_unreachable"], { args: at(await freePort()) });
   assert.match(detail, /refused/);
   assert.doesNotMatch(detail, /hunter22/);
+});
+
+test("a pooler is warned of", { skip: skipWithoutPooler() }, async () => {
+  const args = ["--database-url", await startPooler(new Cluster().start(), "session")];
+  await new Site().expect("database", ["database_ok", "database_not_durable", "database_pooled"], { args });
 });
 
 test("a private cluster: running, stopped, exposed, damaged", async () => {
@@ -182,6 +202,20 @@ test("workspaces, their secrets, sandboxes and repositories", async () => {
   await site.expect("sandbox", ["sandbox_ok", "sandbox_off", "not_probed"]);
   await site.expect("git", ["git_ok", "git_unusable"]);
   fs.chmodSync(`${site.home}/bare`, 0o755);
+
+  site.host({ good: { ...good, sandbox: "none" } });
+  const withoutGit = [
+    "bwrap",
+    "--dev-bind",
+    "/",
+    "/",
+    "--tmpfs",
+    "/usr/bin",
+    "--ro-bind",
+    "/usr/bin/env",
+    "/usr/bin/env",
+  ];
+  await site.expect("git", ["git_missing"], { command: [...withoutGit, program] });
 
   site.host({ good });
   const PATH = site.folder("bin");
