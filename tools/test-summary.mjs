@@ -17,7 +17,10 @@ function total(text, pattern) {
  */
 function count({ result, stdout = "" }) {
   const brokenChecks = total(stdout, /, Failures: (\d+)/g) + total(stdout, /, Errors: (\d+)/g);
-  const passed = total(stdout, /^\d+%: Checks: (\d+)/gm) - brokenChecks + total(stdout, /^[#ℹ] pass (\d+)$/gm);
+  // Check has no skipping, and counts a test that returned early as passed.
+  const skippedChecks = stdout.match(/^SKIPPED /gm)?.length ?? 0;
+  const passed =
+    total(stdout, /^\d+%: Checks: (\d+)/gm) - brokenChecks - skippedChecks + total(stdout, /^[#ℹ] pass (\d+)$/gm);
   const failed = brokenChecks + total(stdout, /^[#ℹ] (?:fail|cancelled) (\d+)$/gm);
 
   if (result === "SKIP") return { passed: 0, failed: 0 };
