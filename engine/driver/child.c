@@ -40,6 +40,13 @@ static void note_blocker(struct work *work, const char *blocker)
     driver_post(work->engine, work->process_id, &event, NULL, NULL);
 }
 
+static json_t *report_of(const struct work *work, const struct process *child)
+{
+    return json_pack("{ss ss sO* so*}", "processId", child_id(work), "status",
+                     process_status_names[child ? child->status : PROCESS_ABORTED], "state",
+                     child ? child->state : NULL, "endedAt", child ? json_time(child->turn.ended_ms) : NULL);
+}
+
 /* `child` is NULL if it was deleted. */
 static void observe(struct engine *engine, const char *parent_turn_id, const struct process *child)
 {
@@ -48,9 +55,10 @@ static void observe(struct engine *engine, const char *parent_turn_id, const str
     if (!work)
         return;
     if (!child || process_has_ended(child))
-        work_finish(work, json_pack("{ss ss sO*}", "processId", child_id(work), "status",
-                                    process_status_names[child ? child->status : PROCESS_ABORTED], "state",
-                                    child ? child->state : NULL));
+        work_finish(work, report_of(work, child));
+    /* Ending it frees its fence, and leaves the failure to the parent's graph. */
+    else if (child->status == PROCESS_ERROR)
+        abort_child(work);
     else if (work->process->turn.status == TURN_CANCELLING && blocker_of(child))
         note_blocker(work, blocker_of(child));
     /* A child refuses an abort while its recovery is blocked, so each change gets another try. */

@@ -53,6 +53,7 @@ void work_finish(struct work *work, json_t *report);
 /* What was found, in a sentence. It puts the turn into GET /recovery. */
 void work_set_evidence(struct work *work, const char *format, ...) PRINTF(2, 3);
 
-/* Waits for the process that step_launch_child made; stopping it aborts that process. The report is
- * {processId, status, state}, where a deleted child counts as "aborted" and has no state. */
+/* Waits for the process that step_launch_child made. It aborts that process when it is stopped, and when
+ * the process goes into `error`. The report is {processId, status, state, endedAt}, with the end of the
+ * child's last turn. A deleted child counts as "aborted", and has neither of the last two. */
 extern const struct work_def child_work;

@@ -169,7 +169,8 @@ static bool tell_turn(struct narrator *narrator, const json_t *process, const js
         return true;
     tell_end(narrator, turn, begun);
     note(narrator, "told", json_incref(ordinal));
-    return !stuck || prompt(narrator, process, turn);
+    /* A child's error is for its parent to answer. */
+    return !stuck || json_get(process, "parentId") || prompt(narrator, process, turn);
 }
 
 /* A NULL process was deleted. */

@@ -33,7 +33,7 @@ static void ask_approval(struct step *step, struct approval_request request, con
                                 &err) ||
         !approval_check_answerable(step->world, workspace, step->process, request.requester, &err) ||
         !runbook_options(step, NULL, &options, &err)) {
-        course_fail(step, "%s", err.message);
+        step_fail(step, "%s", err.message);
         return;
     }
     AUTO_FREE char *preview = preview_text(step, first);
@@ -118,7 +118,7 @@ static void halt(struct step *step)
     if (json_get_boolean(step->turn->input, "ends"))
         step_abandon(step, "%s", message);
     else
-        course_fail(step, "%s", message);
+        step_fail(step, "%s", message);
 }
 
 static void enter_gate(struct step *step)

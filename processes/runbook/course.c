@@ -15,34 +15,21 @@ const char *course_next(const json_t *turn, const char *outcome)
     return json_get_text(json_get(turn, "next"), outcome);
 }
 
-void course_fail(struct step *step, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    AUTO_FREE char *message = xvasprintf(format, arguments);
-    va_end(arguments);
-    if (step->process->parent_id[0])
-        step_abandon(step, "%s", message);
-    else
-        step_fail(step, "%s", message);
-}
-
 void course_take(struct step *step, const char *outcome, const char *why)
 {
     if (course_next(course_turn(step), outcome) || step->turn->stop_reason == STOP_ABORT)
         step_take(step, outcome);
     else if (why)
-        course_fail(step, "%s ended with '%s' (%s), and the runbook has no `next` for that", step->turn->name, outcome,
-                    why);
+        step_fail(step, "%s ended with '%s' (%s), and the runbook has no `next` for that", step->turn->name, outcome,
+                  why);
     else
-        course_fail(step, "%s ended with '%s', and the runbook has no `next` for that", step->turn->name, outcome);
+        step_fail(step, "%s ended with '%s', and the runbook has no `next` for that", step->turn->name, outcome);
 }
 
 void course_interrupt(struct step *step)
 {
     if (step->turn->stop_reason != STOP_ABORT)
-        course_fail(step, "%s did not finish: %s", step->turn->name, step->cause);
+        step_fail(step, "%s did not finish: %s", step->turn->name, step->cause);
 }
 
 int64_t course_count(struct step *step, const char *counter)
@@ -58,7 +45,7 @@ bool course_begin(struct step *step)
     struct error err = {0};
 
     if (!runbook_check_steps(step->process, &err)) {
-        course_fail(step, "%s was not started: %s", step->turn->name, err.message);
+        step_fail(step, "%s was not started: %s", step->turn->name, err.message);
         return false;
     }
     course_count(step, "steps");

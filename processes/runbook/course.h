@@ -16,8 +16,6 @@ bool course_begin(struct step *step);
 int64_t course_count(struct step *step, const char *counter);
 /* Takes the outcome's edge, or fails if the file gives none. `why` goes into that message, and may be NULL. */
 void course_take(struct step *step, const char *outcome, const char *why);
-/* A child ends instead of waiting in `error`, so that its parent can take `failure`. */
-void course_fail(struct step *step, const char *format, ...) PRINTF(2, 3);
 /* The `interrupt` of a turn that has no outcome for being cut short. */
 void course_interrupt(struct step *step);
 

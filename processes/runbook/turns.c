@@ -24,7 +24,7 @@ static void enter_hold(struct step *step)
 
     step_set_detail(step, "summary", json_textf("Take the workspace %s for this runbook alone", name));
     if (!workspace)
-        course_fail(step, "the workspace '%s' is not in the configuration", name);
+        step_fail(step, "the workspace '%s' is not in the configuration", name);
     else if (json_get_boolean(step->process->memo, "covered"))
         step_take(step, "held");
     else
@@ -203,7 +203,7 @@ static void enter_child(struct step *step)
     step_set_detail(step, "summary", json_textf("Runbook %s", child->definition.id));
     json_t *handover = runbook_handover(step, course_turn(step), &err);
     if (!handover) {
-        course_fail(step, "%s was not started: %s", step->turn->name, err.message);
+        step_fail(step, "%s was not started: %s", step->turn->name, err.message);
         return;
     }
     step_set_turn_memo(step, "child", handover);
@@ -218,6 +218,8 @@ static void settle_child(struct step *step)
 
     if (json_get_boolean(json_get(step->event->input, "state"), "stale"))
         course_mark_stale(step);
+    if (json_get(step->event->input, "endedAt"))
+        course_note_due(step, json_get_time(step->event->input, "endedAt"));
     if (step->turn->stop_reason == STOP_RESTORED)
         course_interrupt(step);
     else if (text_equal(status, process_status_names[PROCESS_COMPLETED]))

@@ -144,7 +144,7 @@ static json_t *work_report(struct simulation *simulation, const struct subject *
     struct subject *child = simulation_find(simulation, json_get_text(subject->process.turn.detail, "childId"));
 
     if (work == &child_work && is_live(child)) {
-        if (subject->process.turn.status == TURN_CANCELLING)
+        if (subject->process.turn.status == TURN_CANCELLING || child->process.status == PROCESS_ERROR)
             simulation_apply(simulation, child, &(struct process_event){.verb = VERB_ABORT, .actor = "admin"});
         return NULL;
     }

@@ -134,6 +134,41 @@ START_TEST(nothing_starts_by_itself_after_a_long_outage)
     ck_assert_str_eq(ran(), "act\n");
 }
 
+/* Leaves the rows as they are when the server dies before it has told the parent. */
+static void fail_child(const json_t *child, const char *ago)
+{
+    sql(site->database_url,
+        "UPDATE turns SET status = 'failed', ended_at = now() - interval '%s' WHERE id = '%s';"
+        "UPDATE processes SET status = 'error', attention = 'error', turn_status = 'failed', timer_at = NULL"
+        " WHERE id = '%s'",
+        ago, text_at(child, "turnId"), text_at(child, "id"));
+}
+
+START_TEST(a_child_that_failed_just_before_a_crash_still_reaches_its_parent)
+{
+    put_runbook("outer", "preapproved: [oncall]\n"
+                         "turns:\n"
+                         "  call: {runbook: nap, next: {success: completed, failure: undo}}\n"
+                         "  undo: {run: echo undo >> ran, next: {success: completed}}");
+    put_runbook("nap", "turns: {nap: {wait: 1h, next: {elapsed: completed}}}");
+    site_start("");
+    json_t *recent = launch("oncall", "outer", "{}");
+    json_t *old = launch("oncall", "outer", "{}");
+    json_t *recent_child = child_of(recent, "call");
+    json_t *old_child = child_of(old, "call");
+
+    server_kill(site);
+    fail_child(recent_child, "1 minute");
+    fail_child(old_child, "1 day");
+    server_start(site);
+
+    ck_assert_str_eq(story(at_rest(recent)), "call:failure undo:success");
+    assert_at(reread(recent_child), "status", "aborted");
+    ck_assert_str_eq(story(at_rest(old)), "call:failure undo:failed");
+    assert_contains(text_at(turn_of(old, "undo"), "result.message"), "more than 15 minutes");
+    ck_assert_str_eq(ran(), "undo\n");
+}
+
 /* A state directory that the database does not match is what a restore looks like. */
 START_TEST(after_a_restore_no_edge_is_taken_without_a_person)
 {
@@ -287,6 +322,7 @@ void add_restart_tests(Suite *suite)
     tcase_add_test(restart, every_kind_of_turn_survives_a_kill);
     tcase_add_test(restart, an_unproven_command_blocks_until_it_is_resolved);
     tcase_add_test(restart, nothing_starts_by_itself_after_a_long_outage);
+    tcase_add_test(restart, a_child_that_failed_just_before_a_crash_still_reaches_its_parent);
     tcase_add_test(restart, after_a_restore_no_edge_is_taken_without_a_person);
     tcase_add_test(revisions, a_process_keeps_its_revision);
     tcase_add_test(revisions, a_reload_during_an_outage_is_stored_before_it_is_served);

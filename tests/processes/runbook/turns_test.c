@@ -141,6 +141,16 @@ START_TEST(options_come_from_the_strongest_layer)
     assert_refused(try_launch("oncall", "clash", "{}"), 422, "unsupported");
 }
 
+static const char *event_story(const json_t *process)
+{
+    json_t *events = at(api_get(site, NULL, textf("/processes/%s/events", text_at(process, "id"))), "items");
+    AUTO_BUFFER out = {0};
+
+    for (size_t i = 0; i < json_array_size(events); i++)
+        buffer_join(&out, " ", text_at(json_array_get(events, i), "type"));
+    return textf("%s", buffer_text(&out));
+}
+
 START_TEST(children_report_to_their_parent_and_stop_with_it)
 {
     put_runbook("parent",
@@ -159,6 +169,7 @@ START_TEST(children_report_to_their_parent_and_stop_with_it)
     ck_assert_str_eq(story(failed), "call:failure undo:success");
     assert_at(child_of(failed, "call"), "status", "aborted");
     assert_contains(text_at(turn_of(child_of(failed, "call"), "end"), "error"), "exit code 4");
+    assert_contains(event_story(child_of(failed, "call")), "turn_ended process_failed process_aborted");
     json_t *refused = at_rest(launch("oncall", "parent", "{'code': 'four'}"));
     assert_contains(text_at(turn_of(refused, "call"), "error"), "code must be a number");
     assert_at(turn_of(refused, "call"), "childId", "null");
@@ -174,6 +185,17 @@ START_TEST(children_report_to_their_parent_and_stop_with_it)
         assert_at(leaf, "status", "aborted");
         assert_at(turn_of(leaf, "hang"), "result.cancelled", "true");
     }
+}
+
+START_TEST(a_failed_exclusive_child_frees_the_workspace_for_its_parent)
+{
+    put_runbook("parent", TRUSTED "turns:\n"
+                                  "  call: {runbook: child, next: {success: completed, failure: undo}}\n"
+                                  "  undo: {run: echo undo >> ran, next: {success: completed}}");
+    put_runbook("child", "exclusive: true\nturns: {end: {run: exit 1, next: {success: completed}}}");
+    site_start("");
+
+    ck_assert_str_eq(story(at_rest(launch("oncall", "parent", "{}"))), "call:failure undo:success");
 }
 
 START_TEST(an_exclusive_runbook_shares_its_fence_only_with_its_children)
@@ -212,5 +234,6 @@ void add_turn_tests(Suite *suite)
     tcase_add_test(turns, each_outcome_takes_its_edge_or_fails_the_process);
     tcase_add_test(turns, options_come_from_the_strongest_layer);
     tcase_add_test(turns, children_report_to_their_parent_and_stop_with_it);
+    tcase_add_test(turns, a_failed_exclusive_child_frees_the_workspace_for_its_parent);
     tcase_add_test(turns, an_exclusive_runbook_shares_its_fence_only_with_its_children);
 }
