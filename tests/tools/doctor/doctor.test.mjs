@@ -5,6 +5,7 @@ import * as fs from "node:fs";
 import { createServer } from "node:net";
 import { test } from "node:test";
 import { startTelegram } from "../../extensions/telegram/fake.mjs";
+import { Rig } from "../../extensions/telegram/rig.mjs";
 import { skipWithoutPooler, startPooler } from "../../support/node/pooler.mjs";
 import { signal } from "../../support/node/processes.mjs";
 import {
@@ -101,6 +102,19 @@ test("a hanging profile is given up on, and nothing that it started is left", as
   const started = hangProfile(site);
   await site.expect("shell", ["probe_timeout"], { args: ["--timeout", "4s"] });
   assert.deepEqual((await started()).filter(isAlive), []);
+});
+
+test("a probe that dies is a failure, and nothing that it started is left", async () => {
+  const site = new Site();
+  const started = hangProfile(site);
+  const firstChild = (pid) => Number.parseInt(fs.readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"), 10);
+  const doctor = site.start(["--json", "--timeout", "1m", "shell"]);
+  const pids = await started();
+  const ward = firstChild(doctor.child.pid);
+  assert(signal(firstChild(ward), "SIGKILL"));
+  const { status, stdout } = await doctor.ended;
+  assert.deepEqual([status, JSON.parse(stdout).findings.at(-1).code], [1, "probe_failed"]);
+  assert.deepEqual(pids.filter(isAlive), []);
 });
 
 test("Ctrl-C reports what was found, and neither it nor kill -9 leaves a process", async () => {
@@ -224,10 +238,11 @@ test("workspaces, their secrets, sandboxes and repositories", async () => {
   assert.match(await site.expect("sandbox", ["sandbox_broken"], { env: { PATH } }), /No permissions/);
 });
 
-test("a disk that is small, full or read-only", async () => {
+test("a disk that is roomy, small, full or read-only", async () => {
   const site = new Site();
   const on = (...mount) => ({ command: ["bwrap", "--dev-bind", "/", "/", ...mount, site.stateDir, program] });
   fs.mkdirSync(site.stateDir);
+  await site.expect("disk", ["disk_ok", "disk_volatile"], on("--size", `${2 ** 33}`, "--tmpfs"));
   await site.expect("disk", ["disk_low", "disk_volatile"], on("--size", `${200 << 20}`, "--tmpfs"));
   await site.expect("disk", ["disk_full", "disk_volatile"], on("--size", `${1 << 20}`, "--tmpfs"));
   await site.expect("disk", ["disk_unusable", "disk_volatile"], on("--tmpfs", site.stateDir, "--remount-ro"));
@@ -277,6 +292,15 @@ test("with a running server: its word on Telegram, its nodes, its tokens, and it
   sql(server.databaseUrl, "INSERT INTO migrations (name, checksum) VALUES ('9999_future.sql', '')");
   const findings = await site.examine(["--database-url", server.databaseUrl, "database"]);
   assert.equal(findings[1].code, "database_foreign");
+});
+
+test("a bot that may not create topics is a warning", async () => {
+  const rig = await Rig.start();
+  rig.telegram.mayManageTopics = false;
+  await rig.launchShell();
+  await rig.status("no_topic_rights");
+  await new Site(null, rig.server).expect("telegram", ["telegram_no_topic_rights"]);
+  await rig.stop();
 });
 
 test("it probes as the owner of the state directory", async () => {
