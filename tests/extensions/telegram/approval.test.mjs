@@ -25,6 +25,8 @@ const RUNBOOKS = {
   release: RELEASE,
   chores: `id: chores\n${UNATTENDED}\nstart: chore0\nturns:\n${Array.from({ length: 34 }, chore).join("\n")}
   chore34: {approve: Are the chores done?, next: {allow: completed, deny: completed}}`,
+  guard: `id: guard\n${UNATTENDED}\nstart: call\nturns: {call: {runbook: broken, next: {failure: completed}}}`,
+  broken: `id: broken\n${UNATTENDED}\nstart: go\nturns: {go: {run: exit 7, next: {success: completed}}}`,
   parent: `id: parent\n${UNATTENDED}\nstart: call\nturns: {call: {runbook: child, next: {success: completed}}}`,
   child: `id: child\n${UNATTENDED}\nstart: greet\nturns: {greet: {run: echo from the child, next: {success: completed}}}`,
 };
@@ -53,7 +55,7 @@ before(async () => {
   rig = await Rig.start({
     sources: ["hosted-workspace", "runbooks"],
     extensions: { runbooks: { paths: [runbooks] } },
-    bridge: { mirror: ["hosted_workspace_process", "chores", "parent"] },
+    bridge: { mirror: ["hosted_workspace_process", "chores", "parent", "guard"] },
   });
   ({ telegram, server } = rig);
   oncall = await server.tokenFor("oncall");
@@ -175,6 +177,15 @@ test("a child is shown with its parent, though the bridge hears of it first", as
   const child = await telegram.waitFor(/Exit 0.*\nfrom the child/, { after: from });
   await waitUntil(() => telegram.topics.filter(({ id, closed }) => id > from && closed).length === 2);
   assert.match(telegram.topic(child.thread).name, /child/);
+});
+
+test("a child's failure is told, and nobody is asked to retry it", async () => {
+  const from = telegram.mark();
+  await server.post("/processes?wait=60", { definition: "guard" }, oncall);
+  const { thread } = await telegram.waitFor(/Exit 7/, { after: from });
+  await waitUntil(() => telegram.topics.filter(({ id, closed }) => id > from && closed).length === 2);
+  assert.match(telegram.transcript(thread), /Aborted/);
+  assert.doesNotMatch(telegram.transcript(thread), /Stopped with an error/);
 });
 
 test("a double tap on a launcher with no fields launches it once", async () => {
