@@ -363,12 +363,13 @@ async function behindNginx(t) {
   );
   const proxy = spawn(nginx, ["-e", `${folder}/log`, "-c", `${folder}/nginx.conf`], { stdio: "ignore" });
   t.after(() => proxy.kill());
+  // Setting public_url signs the tab out, so it leaves first, and signs in again at the new address.
+  await (await rig.open("oncall")).goto("about:blank");
   await rig.server.stop();
   rig.server.configure({ ...configuration(), public_url: base });
   await rig.server.start();
   await waitUntil(async () => (await fetch(`${base}readyz`).catch(() => null))?.ok, "nginx");
 
-  await (await rig.open("oncall")).goto("about:blank"); // So that it signs in again, at the new address.
   const { page, shell } = await openShell();
   const strays = [];
   page.on("request", (request) => request.url().startsWith(base) || strays.push(request.url()));
