@@ -40,9 +40,9 @@ static void note_blocker(struct work *work, const char *blocker)
     driver_post(work->engine, work->process_id, &event, NULL, NULL);
 }
 
-static json_t *report_of(const struct work *work, const struct process *child)
+json_t *child_report(const char *id, const struct process *child)
 {
-    return json_pack("{ss ss sO* so*}", "processId", child_id(work), "status",
+    return json_pack("{ss ss sO* so*}", "processId", id, "status",
                      process_status_names[child ? child->status : PROCESS_ABORTED], "state",
                      child ? child->state : NULL, "endedAt", child ? json_time(child->turn.ended_ms) : NULL);
 }
@@ -55,7 +55,7 @@ static void observe(struct engine *engine, const char *parent_turn_id, const str
     if (!work)
         return;
     if (!child || process_has_ended(child))
-        work_finish(work, report_of(work, child));
+        work_finish(work, child_report(child_id(work), child));
     /* Ending it frees its fence, and leaves the failure to the parent's graph. */
     else if (child->status == PROCESS_ERROR)
         abort_child(work);

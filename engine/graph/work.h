@@ -54,6 +54,8 @@ void work_finish(struct work *work, json_t *report);
 void work_set_evidence(struct work *work, const char *format, ...) PRINTF(2, 3);
 
 /* Waits for the process that step_launch_child made. It aborts that process when it is stopped, and when
- * the process goes into `error`. The report is {processId, status, state, endedAt}, with the end of the
- * child's last turn. A deleted child counts as "aborted", and has neither of the last two. */
+ * the process goes into `error`. */
 extern const struct work_def child_work;
+/* Its report: {processId, status, state, endedAt}, with the end of the child's last turn. A deleted child
+ * is NULL here. It counts as "aborted", and has neither of the last two. */
+json_t *child_report(const char *id, const struct process *child);

@@ -149,9 +149,7 @@ static json_t *work_report(struct simulation *simulation, const struct subject *
         return NULL;
     }
     if (work == &child_work)
-        return json_pack("{ss ss sO}", "processId", child->process.id, "status",
-                         process_status_names[child->deleted ? PROCESS_ABORTED : child->process.status], "state",
-                         child->process.state);
+        return child_report(child->process.id, child->deleted ? NULL : &child->process);
     if (text_equal(work->pool, COMMAND_POOL))
         return command_report(simulation);
     if (text_equal(subject->definition->id, "bakery"))
